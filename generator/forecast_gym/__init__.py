@@ -1,0 +1,1 @@
+"""Forecast Gym. Its Python interface is `forecast_gym.api`; see docs/python.md."""

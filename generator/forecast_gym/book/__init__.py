@@ -1,0 +1,1 @@
+"""The index of a ledger, and the view of it as of a moment."""

@@ -1,0 +1,19 @@
+"""Arguments, terminal and JSON output, and exit codes: 0 for success, 1 for a refusal, 2 for bad usage."""
+
+import gc
+import io
+import sys
+
+from forecast_gym.cli import auditor, operator, proposer
+from forecast_gym.cli.frame import cli
+
+__all__ = ["auditor", "cli", "main", "operator", "proposer"]
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # A replay makes millions of small objects and almost no cycles, so frequent collection only costs time.
+    gc.set_threshold(200_000, 20, 100)
+    cli(prog_name="forecast-gym")

@@ -1,0 +1,159 @@
+"""Commands for entering a gym."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from forecast_gym.cli import options
+from forecast_gym.cli.frame import FILE, Session, command
+
+if TYPE_CHECKING:
+    from forecast_gym.commands.gym import Gym
+
+_GITHUB_ID = click.IntRange(1, 2**53 - 1)
+
+
+def _by_pull_request(gym: "Gym", local: bool, fork: str | None) -> bool:
+    from forecast_gym.world.remotes import Remote
+
+    remote = None if local else Remote.upstream(gym.repository)
+    return bool(remote and (fork or remote.full_name))
+
+
+@command("Enter one")
+@click.argument("name")
+@click.option("--attribution", help="Who stands behind it, and its method. By default, git's user.name.")
+@click.option("--version", help="Declare a new version. After a deadmission, this starts probation.")
+@click.option(
+    "--github-id",
+    multiple=True,
+    type=_GITHUB_ID,
+    metavar="ID",
+    help="A GitHub account, by number, that may submit for it.",
+)
+@click.option("--drop-github-id", multiple=True, type=_GITHUB_ID, metavar="ID", help="One that no longer may.")
+@options.local
+@options.fork
+def join(
+    session: Session,
+    name: str,
+    attribution: str | None,
+    version: str | None,
+    github_id: tuple[int, ...],
+    drop_github_id: tuple[int, ...],
+    local: bool,
+    fork: str | None,
+) -> object:
+    """Register a proposer; by pull request, if the gym is on GitHub.
+
+    \b
+      forecast-gym join elm --attribution "Elm Lab: quantile regression"
+    """
+    from forecast_gym.commands.join import Joining, join
+
+    gym, joining = session.gym(), Joining(name, attribution, version, github_id, drop_github_id)
+    if _by_pull_request(gym, local, fork):
+        from forecast_gym.commands.submit import Upstream, submit_join
+
+        return submit_join(Upstream(gym, fork), joining)
+    with gym.drafting() as entry:
+        return join(gym, entry, joining)
+
+
+@command("Enter one")
+@click.option("--as", "name", metavar="NAME", help="Show all of this proposer's commits.")
+@click.option("--local", is_flag=True, help="Read this copy, without fetching the gym.")
+def status(session: Session, name: str | None, local: bool) -> object:
+    """Show what is open, what has landed and what is still to reveal."""
+    from forecast_gym.commands.status import status
+
+    return status(session.gym(), name, local=local)
+
+
+@command("Enter one")
+@click.argument("round_id", metavar="ROUND")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A new file. By default, standard output.")
+@click.option("--local", is_flag=True, help="Read this copy, without fetching the gym.")
+def template(session: Session, round_id: str, out: Path | None, local: bool) -> object:
+    """Write a round's table, for you to fill in.
+
+    \b
+      forecast-gym template week-9 > forecast.csv
+    """
+    from forecast_gym.commands.template import template
+
+    return template(session.gym(), round_id, out, local=local)
+
+
+@command("Enter one")
+@click.argument("round_id", metavar="ROUND")
+@click.argument("forecast", type=FILE)
+@options.proposer
+@options.fork
+def submit(session: Session, round_id: str, forecast: Path, name: str, fork: str | None) -> object:
+    """Validate and seal a forecast, and open its pull request.
+
+    \b
+      forecast-gym submit week-9 forecast.csv --as elm
+    """
+    from forecast_gym.commands.submit import Upstream, submit
+    from forecast_gym.world.inputs import load_table
+
+    table = load_table(forecast)
+    return submit(Upstream(session.gym(), fork), round_id, name, table)
+
+
+@command("Enter one")
+@click.argument("round_id", metavar="ROUND")
+@click.argument("forecast", type=FILE)
+@options.proposer
+def seal(session: Session, round_id: str, forecast: Path, name: str) -> object:
+    """Validate and seal a forecast, and leave its commit here.
+
+    \b
+      forecast-gym seal week-9 forecast.csv --as elm
+    """
+    from forecast_gym.commands.seal import seal
+    from forecast_gym.world.inputs import load_table
+
+    gym, table = session.gym(), load_table(forecast)
+    with gym.drafting() as entry:
+        return seal(gym, entry, round_id, name, table)
+
+
+@command("Enter one")
+@click.argument("round_id", metavar="ROUND")
+@options.proposer
+@click.option("--file", type=FILE, help="The reveal, if another clone sealed it.")
+@options.local
+@options.fork
+def reveal(session: Session, round_id: str, name: str, file: Path | None, local: bool, fork: str | None) -> object:
+    """Reveal a forecast by hand, once its round has closed."""
+    from forecast_gym.commands.reveal import reveal
+    from forecast_gym.world.inputs import read_input
+
+    gym, data = session.gym(), read_input(file) if file else None
+    if _by_pull_request(gym, local, fork):
+        from forecast_gym.commands.submit import Upstream, submit_reveal
+
+        return submit_reveal(Upstream(gym, fork), round_id, name, data)
+    with gym.drafting() as entry:
+        return reveal(gym, entry, round_id, name, data)
+
+
+@command("Enter one")
+@click.option("--base", required=True, metavar="REF", help="The gym's default branch.")
+@click.option("--head", required=True, metavar="REF", help="The submission.")
+@click.option(
+    "--author-id", type=_GITHUB_ID, metavar="ID", help="Its author's GitHub id. In Actions, taken from the event."
+)
+def check(session: Session, base: str, head: str, author_id: int | None) -> object:
+    """Judge a branch as the sweep would, reporting every problem.
+
+    \b
+      forecast-gym check --base origin/main --head my-entry
+    """
+    from forecast_gym.commands.check import check
+
+    return check(session.gym(), base, head, author_id)

@@ -1,0 +1,108 @@
+"""A gym on disk, and the ways that commands open it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from forecast_gym.proof.trust import Trust
+from forecast_gym.records import paths
+from forecast_gym.records.names import suggestion
+from forecast_gym.records.refusals import raise_any, refused
+from forecast_gym.records.settings import Series, Settings
+from forecast_gym.records.times import Time
+from forecast_gym.rules.next_entry import NextEntry
+from forecast_gym.rules.replay import Progress, Replay, replay, silent
+from forecast_gym.world import clock
+from forecast_gym.world.folder import Folder
+from forecast_gym.world.vault import Vault
+
+if TYPE_CHECKING:
+    from forecast_gym.world.git import Repository
+
+_LOCK_SECONDS = 600
+
+
+@dataclass
+class Gym:
+    root: Path
+    trust: Trust = field(default_factory=Trust)
+    progress: Progress = silent
+    # Only the demo, whose ledger is marked as a replay, and tests give another.
+    clock: Callable[[], Time] = clock.now
+
+    @classmethod
+    def find(cls, start: Path, trust: Trust, progress: Progress = silent) -> "Gym":
+        start = start.resolve()
+        for folder in (start, *start.parents):
+            if any((folder / marker).exists() for marker in (paths.CONFIG, paths.IDENTITY, paths.entry(1))):
+                return cls(folder, trust, progress)
+        problem = f"Neither {start} nor a folder above it holds {paths.CONFIG}."
+        raise refused("no-gym", problem, "Change to a gym's folder, or make one with `forecast-gym init`.", str(start))
+
+    @cached_property
+    def folder(self) -> Folder:
+        return Folder(self.root)
+
+    @cached_property
+    def repository(self) -> "Repository":
+        try:
+            from forecast_gym.world.git import Repository  # noqa: PLC0415 - a download verifies without git
+        except ImportError as error:
+            raise refused("git-failed", "Git is not installed.", "Install git and run the command again.") from error
+        return Repository(self.root)
+
+    @property
+    def vault(self) -> Vault:
+        return Vault(self.repository.private)
+
+    def read(self, *, recompute: bool) -> Replay:
+        return replay(self.folder, self.trust, self.clock(), recompute=recompute, progress=self.progress)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout  # noqa: PLC0415 - only writers need it
+
+        self.repository.private.mkdir(exist_ok=True)
+        try:
+            with FileLock(self.repository.private / "lock", timeout=_LOCK_SECONDS):
+                yield
+        except Timeout as error:
+            raise refused(
+                "gym-busy", "Another command has been writing this gym for ten minutes.", "Let it finish."
+            ) from error
+
+    def next_entry(self, latest: Time = "") -> NextEntry:
+        """The ledger with all that waits taken in, as the next sweep would find it."""
+        state = self.read(recompute=False)
+        commits = [path for path in state.waiting() if paths.place(path).kind == "commit"]
+        git_times = self.repository.times("HEAD", commits) if commits and (self.root / ".git").exists() else {}
+        entry = NextEntry(state, self.clock(), latest)
+        entry.take_waiting(git_times)
+        return entry
+
+    @contextmanager
+    def drafting(self) -> Iterator[NextEntry]:
+        """For a command that leaves a file to wait. Unreadable settings stop it, since it may rest on them."""
+        with self.locked():
+            entry = self.next_entry()
+            raise_any(refusal for refusal in entry.refusals if refusal.where.startswith(paths.CONFIG))
+            yield entry
+
+    def leave(self, entry: NextEntry, files: Mapping[str, bytes]) -> None:
+        """Put files at their final paths to wait for a sweep, if the rules accept them all."""
+        for path, data in files.items():
+            entry.offer(path, data)
+        self.folder.write(files)
+
+
+def choose_series(settings: Settings, name: str | None) -> Series:
+    names = [series.name for series in settings.series]
+    found = settings.series_named(name or (names[0] if len(names) == 1 else ""))
+    if found is None:
+        problem = f"There is no series {name}." if name else f"This gym has {len(names)} series."
+        remedy = f"{suggestion(name or '', names)}Pass --series with one from {paths.CONFIG}: {', '.join(names)}."
+        raise refused("unknown-series", problem, remedy, paths.CONFIG)
+    return found

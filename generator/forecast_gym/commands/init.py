@@ -1,0 +1,115 @@
+"""Make a gym, and keep its copy of the generator up to date."""
+
+import json
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
+from string import Template
+
+from forecast_gym.commands.gym import Gym
+from forecast_gym.commands.reports import Report
+from forecast_gym.proof.trust import DRAND_URL, QUICKNET, SIGSTORE_URL
+from forecast_gym.records import paths
+from forecast_gym.records.canonical import to_json
+from forecast_gym.records.config import read_settings
+from forecast_gym.records.names import counted
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.rows import FORMAT, Identity
+from forecast_gym.world import bundled, clock
+from forecast_gym.world.git import Repository
+
+_COPY = "generator/forecast_gym"
+
+
+def _template(file: str, **values: str) -> bytes:
+    text = (bundled.PACKAGE / "commands" / "templates" / file).read_text(encoding="utf-8")
+    return Template(text).substitute(values).encode()
+
+
+def settings_text(
+    name: str, series: Mapping[str, Mapping[str, object]], *, offline: bool, description: str = ""
+) -> bytes:
+    """A gym.yaml. JSON is YAML, and quotes whatever a user typed."""
+
+    def quoted(value: object) -> str:
+        text = json.dumps(value, ensure_ascii=False)
+        return text[1:-1] if isinstance(value, str) and value.replace("/", "").isalnum() else text
+
+    blocks = [
+        f"  {quoted(title)}:\n" + "".join(f"    {field}: {quoted(value)}\n" for field, value in fields.items() if value)
+        for title, fields in series.items()
+    ]
+    return _template(
+        "gym.yaml",
+        name=quoted(name),
+        description=quoted(description),
+        witness="off" if offline else f"\n  - {SIGSTORE_URL}",
+        timelock="off" if offline else f"\n  chain: {QUICKNET.hash}\n  relays: [{DRAND_URL}]",
+        series="".join(blocks).rstrip("\n"),
+    ).replace(b" \n", b"\n")
+
+
+def create(gym: Gym, settings: bytes, *, replay: bool = False) -> None:
+    """A git repository that holds everything a gym needs, and an empty log."""
+    name = read_settings(settings, paths.CONFIG).name
+    taken = [path.name for path in gym.root.iterdir() if path.name != ".git"] if gym.root.is_dir() else []
+    if taken or gym.root.is_file():
+        raise refused("folder-in-use", "This is not an empty folder.", "Choose a new name.", str(gym.root))
+    files = {
+        paths.CONFIG: settings,
+        paths.IDENTITY: to_json(Identity(format=FORMAT, id=clock.entropy(16).hex(), replay=replay)),
+        "README.md": _template("README.md", name=name),
+        ".gitattributes": _template("gitattributes"),
+        ".gitignore": _template("gitignore"),
+        **_machinery(),
+    }
+    Repository.create(gym.root)
+    gym.folder.write(files)
+    gym.repository.record(files, "Start the gym")
+
+
+def init(gym: Gym, name: str, series: str, fields: Mapping[str, object], *, offline: bool) -> Report:
+    create(gym, settings_text(name, {series: fields}, offline=offline))
+    then = (
+        "It is offline: nobody witnesses its times, and reveals are by hand."
+        if offline
+        else "Push it to GitHub and set Pages to publish from GitHub Actions; it then runs itself."
+    )
+    notes = [then, f"Set its schedule and sources in {paths.CONFIG}, or open a round with `forecast-gym open`."]
+    return Report(message=f"Made the gym {name} in {gym.root}.", notes=notes)
+
+
+def upgrade(gym: Gym) -> Report:
+    if (gym.root / _COPY).is_dir() and not (gym.root / _COPY / "bundled").is_dir():
+        problem = "This is the generator's own source, not a gym's copy of it."
+        raise refused("folder-in-use", problem, "Update it with git.", _COPY)
+    with gym.locked():
+        # This release must be able to read the ledger before it replaces the one that could.
+        gym.read(recompute=False)
+        wanted = _machinery()
+        stale = {f"{_COPY}/{path}" for path, _ in bundled.files_in(gym.root / _COPY)} - wanted.keys()
+        changed = {path: data for path, data in wanted.items() if gym.folder.read(path) != data}
+        if not changed and not stale:
+            return Report(message="The workflows, the generator and verify.py are up to date.")
+        for path in stale:
+            Path(gym.root, path).unlink()
+        gym.folder.write(changed)
+        gym.repository.record(
+            changed | dict.fromkeys(stale), f"Upgrade to forecast-gym {metadata.version('forecast-gym')}"
+        )
+    message = f"Refreshed {counted(len(changed) + len(stale), 'file')} in one git revision. Push it."
+    return Report(message=message, files=sorted({*changed, *stale}))
+
+
+def _machinery() -> dict[str, bytes]:
+    """The product is on no package index, so a gym carries the code that its workflows install."""
+    needs = [need for need in metadata.requires("forecast-gym") or [] if "extra ==" not in need]
+    project = _template(
+        "pyproject.txt", version=metadata.version("forecast-gym"), dependencies=json.dumps(needs, indent=4)
+    )
+    return {
+        "verify.py": bundled.verifier(),
+        "pyproject.toml": project,
+        **{f".github/workflows/{name}": bundled.workflow(name) for name in bundled.WORKFLOWS},
+        **{f"{_COPY}/{path}": data for path, data in bundled.generator()},
+    }

@@ -1,0 +1,82 @@
+"""Take every acceptable pull request into the next log entry."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from forecast_gym.commands.gym import Gym
+from forecast_gym.records import paths
+from forecast_gym.records.refusals import Refusal, Refused
+from forecast_gym.rules.gate import judge
+from forecast_gym.rules.next_entry import NextEntry
+from forecast_gym.rules.replay import Replay
+from forecast_gym.world.github import GitHub, Pull
+from forecast_gym.world.revisions import Revision, submission_between
+
+
+@dataclass
+class Answer:
+    number: int
+    head: str
+    state: Literal["landed", "refused", "awaiting approval", "deferred"]
+    refusals: list[Refusal] = field(default_factory=list)
+
+
+class _Accepted:
+    """The ledger as the gate should see it: what is logged, and what this entry has taken so far."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+
+    def read(self, path: str) -> bytes | None:
+        return self._replay.read(path) if path in self._replay.book.hashes else None
+
+    def listing(self, folder: str) -> list[str]:
+        inside = (path[len(folder) + 1 :] for path in self._replay.book.hashes if path.startswith(f"{folder}/"))
+        return sorted({path.partition("/")[0] for path in inside})
+
+
+def take_pulls(
+    gym: Gym, entry: NextEntry, github: GitHub, pulls: Sequence[Pull], heads: Mapping[int, str]
+) -> list[Answer]:
+    """The head that was fetched is judged and merged, whatever the branch has moved to since."""
+    answers = {
+        pull.number: _take(gym, entry, github, pull, heads[pull.number]) for pull in pulls if pull.number in heads
+    }
+    # A forecast may have been sent before its proposer's own record.
+    for pull in pulls:
+        answer = answers.get(pull.number)
+        if answer and any(refusal.code == "unknown-proposer" for refusal in answer.refusals):
+            answers[pull.number] = _take(gym, entry, github, pull, answer.head)
+    return list(filter(None, answers.values()))
+
+
+def _take(gym: Gym, entry: NextEntry, github: GitHub, pull: Pull, head: str) -> Answer | None:
+    repository = gym.repository
+    try:
+        # A deleted account has no id, and 0 is nobody's.
+        submission = submission_between(
+            repository, Revision(repository, "HEAD"), Revision(repository, head), pull.user.id if pull.user else 0
+        )
+        if not any(change.path.startswith(f"{paths.LEDGER}/") for change in submission.changes):
+            return None
+        decision = judge(submission, _Accepted(entry.replay), entry.moment, gym.trust)
+        if decision.refusals:
+            return Answer(pull.number, head, "refused", decision.refusals)
+        if decision.is_new_proposer and not is_approved(github, pull, head):
+            return Answer(pull.number, head, "awaiting approval")
+        for path, data in decision.files.items():
+            entry.offer(path, data, submission.git_times.get(path))
+    except Refused as error:
+        passing = error.refusals[0].code == "github-failed"
+        return Answer(pull.number, head, "deferred" if passing else "refused", error.refusals)
+    return Answer(pull.number, head, "landed")
+
+
+def is_approved(github: GitHub, pull: Pull, head: str) -> bool:
+    """By someone who can write, for this very head: an approval does not cover what is pushed after it."""
+    newest = {
+        review.user: review for review in github.reviews(pull.number) if review.state not in ("COMMENTED", "PENDING")
+    }
+    approvers = [user for user, review in newest.items() if review.state == "APPROVED" and review.commit_id == head]
+    return any(github.can_write(user) for user in (*approvers, pull.user) if user)

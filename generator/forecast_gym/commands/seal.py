@@ -1,0 +1,104 @@
+"""Seal a forecast: publish its hash, and keep the reveal."""
+
+from typing import NamedTuple
+
+from forecast_gym.book.index import Book
+from forecast_gym.book.state import RoundState
+from forecast_gym.commands.gym import Gym
+from forecast_gym.commands.reports import Report
+from forecast_gym.proof.trust import Trust
+from forecast_gym.records import paths
+from forecast_gym.records.answers import match
+from forecast_gym.records.canonical import MAX_FILE_BYTES, sha256, to_json
+from forecast_gym.records.names import check_name, counted
+from forecast_gym.records.paths import Place
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.reveals import Answers, Binding, write_reveal
+from forecast_gym.records.rows import Commit
+from forecast_gym.records.tables import Table
+from forecast_gym.records.times import Time
+from forecast_gym.rules.commits import round_named
+from forecast_gym.rules.intake import oversize
+from forecast_gym.rules.next_entry import NextEntry
+from forecast_gym.world import clock
+
+SALT_BYTES = 32
+
+
+class Seal(NamedTuple):
+    place: Place
+    reveal: bytes
+    # The commit, and its envelope if the round has a time-lock.
+    public: dict[str, bytes]
+    notes: list[str]
+
+
+class Sealing(Report, kw_only=True):
+    commit: str
+    sha256: str
+    kept_at: str
+    pull_request: str | None = None
+
+
+def make_seal(book: Book, state: RoundState, place: Place, answers: Answers, now: Time, trust: Trust) -> Seal:
+    record = state.record
+    binding = Binding(book.gym_id, state.sha256, place.proposer, str(place.seq))
+    reveal = write_reveal(clock.entropy(SALT_BYTES), binding, answers)
+    if len(reveal) > MAX_FILE_BYTES:
+        raise oversize(len(reveal), MAX_FILE_BYTES, paths.reveal(*place[1:]))
+    commit = Commit(
+        id=place.commit_id, target=record.id, made_at=now, target_time=record.first_target_time, sha256=sha256(reveal)
+    )
+    public = {paths.commit(*place[1:]): to_json(commit)}
+    if record.lock:
+        from forecast_gym.proof.envelopes import ENTROPY_BYTES, lock_reveal  # noqa: PLC0415 - offline gyms lock nothing
+
+        chain = trust.chain(record.lock.chain)
+        # From the close itself, so that no round file can make an envelope open early.
+        public[paths.envelope(*place[1:])] = lock_reveal(
+            reveal, chain, chain.round_at(record.closes), clock.entropy(ENTROPY_BYTES)
+        )
+    return Seal(place, reveal, public, [])
+
+
+def seal_table(gym: Gym, book: Book, round_id: str, name: str, table: Table, now: Time) -> Seal:
+    state = round_named(round_id, book)
+    answers, notes = match(table, state.targets)
+    if skipped := len(state.targets) - len({target for target, _ in answers}):
+        notes.append(f"It leaves out {skipped:,} of the round's {counted(len(state.targets), 'target')}.")
+    if not state.record.lock:
+        notes.append(
+            f"Between {state.record.closes} and {state.record.reveal_by}, run "
+            f"`forecast-gym reveal {round_id} --as {name}` in this clone and have it swept, or it forfeits."
+        )
+    # Above every seq that this clone ever used, since one of those may be on its way to the ledger.
+    used = [place.seq for place in gym.vault.places(round_id) if place.proposer == name]
+    used += [sealed.seq for sealed in state.commits if sealed.proposer == name]
+    place = Place("commit", round_id, name, max(used, default=0) + 1)
+    return make_seal(book, state, place, answers, now, gym.trust)._replace(notes=notes)
+
+
+def require_name(name: str) -> None:
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise refused("bad-name", f"{error}.", "Check its spelling.", name[:100]) from error
+
+
+def seal(gym: Gym, entry: NextEntry, round_id: str, name: str, table: Table) -> Sealing:
+    require_name(name)
+    made = seal_table(gym, entry.book, round_id, name, table, entry.moment.time)
+    for path, data in made.public.items():
+        entry.offer(path, data)
+    kept = gym.vault.keep(made.place, made.reveal)
+    # The envelope first, so that a kill cannot leave a commit without it.
+    gym.folder.write(dict(reversed(made.public.items())))
+    closes = entry.book.rounds[round_id].record.closes
+    return Sealing(
+        message=f"Sealed {made.place.commit_id}. It counts once a sweep logs it, before {closes}.",
+        files=list(made.public),
+        notes=made.notes,
+        commit=made.place.commit_id,
+        sha256=sha256(made.reveal),
+        kept_at=str(kept),
+    )

@@ -1,0 +1,178 @@
+"""Send a proposer's files as a pull request. The working tree and its branch are never touched."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from urllib.parse import quote
+
+from forecast_gym.book.index import Book
+from forecast_gym.commands.check import decide
+from forecast_gym.commands.gym import Gym
+from forecast_gym.commands.join import Joining, record_for
+from forecast_gym.commands.reports import Report
+from forecast_gym.commands.reveal import kept_reveal, standing_commit
+from forecast_gym.commands.seal import Sealing, require_name, seal_table
+from forecast_gym.records import paths
+from forecast_gym.records.canonical import sha256
+from forecast_gym.records.refusals import Refused, raise_any, refused
+from forecast_gym.records.tables import Table
+from forecast_gym.records.times import shifted
+from forecast_gym.rules.gate import book_slice
+from forecast_gym.world.github import GitHub, User, find_token
+from forecast_gym.world.remotes import Remote, authorise, server_host, server_url
+from forecast_gym.world.revisions import Revision
+
+CLOSE_WARNING = timedelta(hours=1)
+# GitHub makes a fork in the background, so the first push to it may come too soon.
+_FORK_WAITS = (2, 5, 15)
+
+
+class Sent(Report, kw_only=True):
+    pull_request: str
+
+
+class Upstream:
+    """The gym's default branch as it stands now, and the way to propose a change to it."""
+
+    def __init__(self, gym: Gym, fork: str | None = None) -> None:
+        remote = Remote.upstream(gym.repository)
+        if remote is None:
+            remedy = "Work in a clone of the gym. In a gym that lives only here, use `seal`."
+            raise refused("no-remote", "This clone has no remote called upstream or origin.", remedy, str(gym.root))
+        self.gym, self.remote, self._fork = gym, remote, fork
+        name = remote.full_name
+        self.github = GitHub(name, find_token(server_host())) if name else None
+        if self.github and self.github.token:
+            authorise(gym.repository, self.github.token)
+        self.branch = remote.default_branch()
+        self.base = Revision(gym.repository, remote.fetch_branch(self.branch))
+
+    @cached_property
+    def me(self) -> User | None:
+        return self.github.me() if self.github else None
+
+    def book(self, name: str, *rounds: str) -> Book:
+        require_name(name)
+        return book_slice(self.base, [name], set(rounds), self.gym.trust).book
+
+    def vetted(self, files: Mapping[str, bytes], title: str) -> str:
+        """A revision on top of upstream that the gate accepts."""
+        revision = self.gym.repository.make_revision(files, f"{title}\n", [self.base.sha])
+        raise_any(
+            decide(
+                self.gym, self.base, Revision(self.gym.repository, revision), self.me.id if self.me else None
+            ).refusals
+        )
+        return revision
+
+    def propose(self, revision: str, branch: str, title: str) -> tuple[str, str]:
+        """A link, and a sentence that says what it is."""
+        target = self._push(revision, branch)
+        github, owner = self.github, (target.full_name or "").partition("/")[0]
+        if github is None:
+            return "", f"Pushed the branch {branch} to {target.name}. Ask for it to be merged into {self.branch}."
+        head = f"{owner}:{branch}" if owner else branch
+        link = f"{server_url()}/{github.repository}/compare/{quote(self.branch)}...{quote(head, safe='/:')}?expand=1"
+        if not github.token:
+            return link, f"Not entered yet: open the pull request at {link}"
+        try:
+            pull = next(iter(github.open_pulls(head=head)), None) or github.open_pull(
+                head, self.branch, title, "Sent by forecast-gym."
+            )
+        except Refused as error:
+            return link, f"Not entered yet. {error.refusals[0].problem} Open the pull request at {link}"
+        return pull.html_url, f"Pull request: {pull.html_url}"
+
+    def _push(self, revision: str, branch: str) -> Remote:
+        repository, github, waits = self.gym.repository, self.github, list[int]()
+        target = Remote(
+            repository, self._fork or ("origin" if "origin" in repository.run("remote").split() else "upstream")
+        )
+        if (
+            not self._fork
+            and target.name == self.remote.name
+            and github
+            and self.me
+            and not github.project().permissions.get("push")
+        ):
+            target, waits = Remote(repository, github.fork().clone_url), list(_FORK_WAITS)
+        while True:
+            try:
+                target.push(revision, branch, force=True)
+            except Refused as error:
+                if not waits:
+                    remedy = (
+                        "Fork the gym, add your fork as a remote and name it with --fork; "
+                        "or set GH_TOKEN to have it forked for you."
+                    )
+                    raise refused("push-failed", error.refusals[0].problem, remedy, target.name) from error
+                time.sleep(waits.pop(0))
+            else:
+                return target
+
+
+def submit(upstream: Upstream, round_id: str, name: str, table: Table) -> Sealing:
+    gym, book, now = upstream.gym, upstream.book(name, round_id), upstream.gym.clock()
+    with gym.locked():
+        made = seal_table(gym, book, round_id, name, table, now)
+        title = f"Enter {made.place.commit_id}"
+        revision = upstream.vetted(made.public, title)
+        kept = gym.vault.keep(made.place, made.reveal)
+    link, sentence = upstream.propose(revision, f"entry/{round_id}/{name}", title)
+    closes = book.rounds[round_id].record.closes
+    notes = [
+        sentence,
+        f"On time means stamped, not opened: a sweep must log it before {closes}. Its receipt says when one has.",
+    ]
+    if shifted(now, CLOSE_WARNING) >= closes:
+        notes.append("Warning: the round closes within the hour, and GitHub may take longer than that to run a sweep.")
+    return Sealing(
+        message=f"Sealed {made.place.commit_id}.",
+        files=list(made.public),
+        notes=[*notes, *made.notes],
+        commit=made.place.commit_id,
+        sha256=sha256(made.reveal),
+        kept_at=str(kept),
+        pull_request=link or None,
+    )
+
+
+def submit_join(upstream: Upstream, joining: Joining) -> Report:
+    book = upstream.book(joining.name)
+    is_new = not book.proposers.get(joining.name)
+    if is_new and (own_id := upstream.me.id if upstream.me else None if joining.github_ids else _fork_owner(upstream)):
+        joining = replace(joining, github_ids=[own_id, *joining.github_ids])
+    files = record_for(joining, book, upstream.gym.repository.user_name())
+    if not files:
+        return Report(message=f"{joining.name} has joined already.")
+    title = f"{'Join' if is_new else 'Update'} {joining.name}"
+    link, sentence = upstream.propose(upstream.vetted(files, title), f"join/{joining.name}", title)
+    then = ["It lands once a maintainer approves it. Submit forecasts after that."] if is_new else []
+    return Sent(message=sentence, files=list(files), notes=then, pull_request=link)
+
+
+def _fork_owner(upstream: Upstream) -> int:
+    fork = Remote(upstream.gym.repository, "origin").full_name if upstream.remote.name == "upstream" else None
+    if not (fork and upstream.github):
+        remedy = "Pass --github-id with the `id` from api.github.com/users/YOUR-LOGIN, or set GH_TOKEN."
+        raise refused("not-your-proposer", "Without a token, your GitHub id is not known.", remedy, paths.LEDGER)
+    return upstream.github.user(fork.partition("/")[0]).id
+
+
+def submit_reveal(upstream: Upstream, round_id: str, name: str, data: bytes | None) -> Report:
+    sealed = standing_commit(upstream.book(name, round_id), round_id, name)
+    if upstream.base.read(sealed.reveal_path) is not None:
+        return Report(message=f"{sealed.commit.id} is revealed already.")
+    files, title = (
+        {sealed.reveal_path: kept_reveal(upstream.gym, sealed) if data is None else data},
+        f"Reveal {sealed.commit.id}",
+    )
+    link, sentence = upstream.propose(upstream.vetted(files, title), f"reveal/{round_id}/{name}", title)
+    return Sent(
+        message=sentence,
+        files=list(files),
+        notes=[f"A sweep must log it before {sealed.round.record.reveal_by}."],
+        pull_request=link,
+    )

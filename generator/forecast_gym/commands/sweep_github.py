@@ -1,0 +1,141 @@
+"""The sweep of a gym that lives on GitHub, from a workflow or a laptop.
+
+Nothing on disk changes until the push has succeeded, so a lost race or a cancelled run leaves nothing to undo.
+"""
+
+from contextlib import suppress
+
+import msgspec
+
+from forecast_gym.commands.gym import Gym
+from forecast_gym.commands.pulls import Answer, take_pulls
+from forecast_gym.commands.receipts import TRAILER, Commenter
+from forecast_gym.commands.sweep import Prepared, Swept, prepare, report, revision_message, unrecorded, write
+from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.rules.next_entry import NextEntry
+from forecast_gym.world import actions
+from forecast_gym.world.github import GitHub, Pull, find_token
+from forecast_gym.world.remotes import Remote, authorise, server_host
+from forecast_gym.world.web import Unavailable, download
+
+_RACES = 5
+
+
+def sweep_github(gym: Gym) -> Swept:
+    remote = Remote.upstream(gym.repository)
+    name, token = remote and remote.full_name, find_token(server_host())
+    if not (remote and name and token):
+        problem = "There is no token." if name else f"Neither upstream nor origin is a repository on {server_host()}."
+        raise refused(
+            "no-remote", problem, "Sweep in a clone of the gym, with GH_TOKEN set or `gh` logged in.", str(gym.root)
+        )
+    github = GitHub(name, token)
+    authorise(gym.repository, token)
+    with gym.locked():
+        swept, answers = _Run(gym, remote, github).land()
+    commenter = Commenter(github)
+    try:
+        commenter.give_receipts(gym)
+        for answer in answers:
+            if answer.state in ("refused", "awaiting approval"):
+                commenter.explain(answer)
+    except Refused as error:
+        swept.notes.append(f"Some comments wait for the next sweep. {error.refusals[0].problem}")
+    swept.pull_requests = msgspec.to_builtins(answers)
+    swept.notes += [
+        (
+            f"Pull request {a.number}: "
+            f"{a.state}{''.join(f', {code}' for code in dict.fromkeys(r.code for r in a.refusals))}."
+        )
+        for a in answers
+    ]
+    if actions.is_running():
+        actions.set_flag("publish", _should_publish(github, swept))
+    return swept
+
+
+class _Run:
+    def __init__(self, gym: Gym, remote: Remote, github: GitHub) -> None:
+        self._gym, self._remote, self._github = gym, remote, github
+        self._branch = remote.default_branch()
+        self._notes: list[str] = []
+        self._answers: list[Answer] = []
+
+    def land(self) -> tuple[Swept, list[Answer]]:
+        repository, upstream = self._gym.repository, self._catch_up()
+        for _ in range(_RACES):
+            head = repository.run("rev-parse", "HEAD")
+            prepared = self._prepare()
+            landed = [answer for answer in self._answers if answer.state == "landed"]
+            files = unrecorded(self._gym, prepared)
+            revision = head
+            if files or landed:
+                # With each head as a parent, GitHub shows its pull request as merged. The tree is ours alone.
+                parents = list(dict.fromkeys([head, *(answer.head for answer in landed)]))
+                message = revision_message(prepared, [f"{TRAILER}: {answer.number}" for answer in landed])
+                revision = repository.make_revision(files, message, parents)
+            try:
+                if revision != upstream:
+                    self._remote.push(revision, self._branch)
+            except Refused:
+                before, upstream = upstream, self._catch_up()
+                if upstream == before:
+                    raise
+                continue
+            write(self._gym, prepared)
+            repository.advance(revision, head, files)
+            swept = report(prepared, revision if revision != head else None)
+            swept.notes += self._notes
+            return swept, self._answers
+        raise refused(
+            "push-failed", f"{self._branch} moved during each of {_RACES} tries.", "The next sweep tries again."
+        )
+
+    def _catch_up(self) -> str:
+        repository, upstream = self._gym.repository, self._remote.fetch_branch(self._branch)
+        if repository.attempt("symbolic-ref", "--short", "--quiet", "HEAD") not in (self._branch, None):
+            raise refused(
+                "wrong-branch",
+                f"Only {self._branch} is swept.",
+                f"Run `git switch {self._branch}`.",
+                str(self._gym.root),
+            )
+        if not repository.is_ancestor(upstream, "HEAD"):
+            if not repository.is_ancestor("HEAD", upstream):
+                problem = f"This clone and {self._remote.name} each have revisions that the other lacks."
+                remedy = "Rebase your own changes onto it, leaving out any log entry that was made here."
+                raise refused("wrong-branch", problem, remedy, str(self._gym.root))
+            repository.run("merge", "--quiet", "--ff-only", upstream)
+        return upstream
+
+    def _prepare(self) -> Prepared:
+        pulls: list[Pull] = []
+        self._notes = []
+        try:
+            pulls = [pull for pull in self._github.open_pulls(base=self._branch) if not pull.draft]
+        except Refused as error:
+            self._notes.append(f"Pull requests wait for the next sweep. {error.refusals[0].problem}")
+        heads = self._remote.fetch_pulls([pull.number for pull in pulls])
+        self._notes += [
+            f"Pull request {pull.number} could not be fetched." for pull in pulls if pull.number not in heads
+        ]
+
+        def gather(entry: NextEntry) -> None:
+            self._answers = take_pulls(self._gym, entry, self._github, pulls, heads)
+
+        return prepare(self._gym, gather)
+
+
+def _should_publish(github: GitHub, swept: Swept) -> bool:
+    """Whether the live site is behind. Asking it also repairs a run that was cancelled before it deployed."""
+    try:
+        site = github.pages_url()
+    except Refused:
+        return True
+    if site is None:
+        swept.notes.append("There is no site yet: under Settings, Pages, choose GitHub Actions as the source.")
+        return False
+    if swept.revision is None and not actions.was_asked_for():
+        with suppress(Unavailable):
+            return swept.receipt.encode() not in download(f"{site.rstrip('/')}/head.json", limit=2**16).data
+    return True

@@ -1,0 +1,25 @@
+# The only file in ledger/ that people edit. Each sweep logs what it says,
+# and a round keeps the rules that were in force when it opened.
+name: $name
+description: $description
+
+# RFC 3161 authorities that stamp every log entry, tried in order.
+witness: $witness
+
+# drand opens each reveal by itself at the close.
+timelock: $timelock
+
+series:
+$series
+    # To open rounds and fetch outcomes without you, add for example:
+    #
+    # schedule:
+    #   every: week
+    #   weekday: wednesday
+    #   at: "23:00"
+    #   zone: Europe/Oslo
+    #   targets: {location: [oslo, bergen]}
+    #   horizons: [1, 2]
+    # sources:
+    #   - url: https://example.org/outcomes.csv
+    #     columns: {location: station, time: observed_at, value: mm}

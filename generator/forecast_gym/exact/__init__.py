@@ -1,0 +1,1 @@
+"""Arithmetic that decides: integers and rationals, never floats."""

@@ -1,0 +1,1 @@
+"""Pages, charts and downloads. Everything here yields (path, bytes) and writes nothing."""

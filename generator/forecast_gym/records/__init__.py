@@ -1,0 +1,1 @@
+"""Typed rows, their canonical bytes, and what people type to make them."""

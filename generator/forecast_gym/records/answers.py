@@ -1,0 +1,131 @@
+"""Match a proposer's table to the targets of a round."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from forecast_gym.records.layouts import VALUE_COLUMNS, Layout, finish
+from forecast_gym.records.names import suggestion
+from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
+from forecast_gym.records.reveals import Answers
+from forecast_gym.records.spellings import Dates
+from forecast_gym.records.tables import TIME_COLUMNS, Row, Table
+from forecast_gym.records.targets import Target
+from forecast_gym.records.times import Time
+
+
+class Matched(NamedTuple):
+    answers: Answers
+    notes: list[str]
+
+
+def match(table: Table, targets: Sequence[Target]) -> Matched:
+    """Every valid forecast in the table, or a refusal of every problem in it."""
+    series = targets[0].series
+    notes = []
+    # A hubverse file holds all of a hub's targets, and each of those is a series with rounds of its own.
+    for column, label in series.labels.items():
+        if column in table.columns:
+            position = table.columns.index(column)
+            ours = table.keeping(row for row in table.rows if row[1][position] == label)
+            if others := sorted(set(table.cells(column)) - {label}):
+                left = len(table.rows) - len(ours.rows)
+                notes.append(
+                    f"{left:,} rows are for another {column} ({', '.join(others)}): seal the file for its round too."
+                )
+            table = ours
+    if series.time_column in table.columns:
+        table = _without_the_past(table, series.time_column, targets[0].closes, notes)
+    if not table.rows:
+        raise table.refused("empty-table", f"The table holds no forecast for {series.name}.", "Add at least one row.")
+    refusals: list[Refusal] = []
+    layout, matcher = Layout(table, series.alpha), _Matcher(table, targets, refusals)
+    answers: Answers = []
+    for found, draft in layout.drafts(matcher.target_of, refusals):
+        try:
+            forecast = finish(draft, series, found, table.name, layout.numbers.read)
+        except Refused as error:
+            # A row that names no target is no part of a whole forecast: only its own cells can be judged.
+            own = error.refusals if isinstance(found, Target) else [r for r in error.refusals if r.code == "bad-number"]
+            refusals += own
+            continue
+        if isinstance(found, Target):
+            answers.append((found, forecast))
+    raise_any(sorted(refusals, key=lambda refusal: int(refusal.where.rpartition(":")[2])))
+    if unused := [
+        column for column in table.columns if column not in VALUE_COLUMNS | matcher.used | series.labels.keys()
+    ]:
+        notes.append(f"Not sealed, because the round has no such columns: {', '.join(unused)}.")
+    order = {target: position for position, target in enumerate(targets)}
+    answers.sort(key=lambda answer: (order[answer[0]], answer[1].form.kind, answer[1].form.alpha))
+    return Matched(answers, notes)
+
+
+def _without_the_past(table: Table, column: str, closes: Time, notes: list[str]) -> Table:
+    """Hubs take rows about weeks that are over. No live round has such a target, so they are counted and left out."""
+    position, cells = table.columns.index(column), table.cells(column)
+    dates, past = Dates(cells), set()
+    for cell in set(cells):
+        with suppress(ValueError):
+            past |= {cell} if dates.read(cell) <= closes else set()
+    if past:
+        notes.append(
+            f"{sum(cell in past for cell in cells):,} rows are not sealed: their {column} is not after the close."
+        )
+    return table.keeping(row for row in table.rows if row[1][position] not in past)
+
+
+class _Matcher:
+    """A row needs only as many of the key and time columns as tell its target apart."""
+
+    def __init__(self, table: Table, targets: Sequence[Target], refusals: list[Refusal]) -> None:
+        series = targets[0].series
+        self._table, self._targets, self._refusals = table, targets, refusals
+        self._keys = [key for key in series.keys if key in table.columns]
+        self._time = table.first_of(name for name in (series.time_column, *TIME_COLUMNS) if name not in series.keys)
+        self._labels = {column: label for column, label in targets[0].labels.items() if column in table.columns}
+        self.used = {*self._keys, *self._labels, *filter(None, [self._time])}
+        self._positions = {column: table.columns.index(column) for column in self.used}
+        self._dates = Dates(cell for column in self.used - set(self._keys) for cell in table.cells(column))
+        self._by_keys: dict[tuple[str, ...], list[Target]] = defaultdict(list)
+        for target in targets:
+            self._by_keys[tuple(target.keys[key] for key in self._keys)].append(target)
+        if series.keys and not self._keys and not self._time:
+            table.require(series.keys[0])
+
+    def target_of(self, row: Row) -> Target | str:
+        line, cells = row
+        try:
+            return self._find({column: cells[position] for column, position in self._positions.items()})
+        except ValueError as error:
+            problems = refused("bad-time", f"{error}.", "Write dates as year-month-day.").refusals
+        except Refused as error:
+            problems = error.refusals
+        self._refusals += [problem.at(f"{self._table.name}:{line}") for problem in problems]
+        return f"Line {line}"
+
+    def _find(self, cells: dict[str, str]) -> Target:
+        for column, label in self._labels.items():
+            if cells[column] != label and self._dates.read(cells[column])[:10] != label:
+                problem = f"The row has {column} {cells[column]}, and this round is for {label}."
+                raise refused("unknown-target", problem, "Seal it for its own round.")
+        candidates = self._by_keys.get(tuple(cells[key] for key in self._keys))
+        named = ", ".join(f"{key} {cells[key]!r}" for key in self._keys) or "the row"
+        if not candidates:
+            known = {key: sorted({target.keys[key] for target in self._targets}) for key in self._keys}
+            hints = "".join(suggestion(cells[key], known[key]) for key in self._keys if cells[key] not in known[key])
+            remedy = f"{hints}`forecast-gym template {self._targets[0].round}` lists the targets."
+            raise refused("unknown-target", f"This round has no target with {named}.", remedy)
+        if self._time:
+            time = self._dates.read(cells[self._time])
+            due = sorted({target.time.removesuffix("T00:00:00Z") for target in candidates})
+            candidates = [target for target in candidates if target.time == time]
+            if not candidates:
+                problem = f"For {named}, this round has no target at {cells[self._time]}."
+                raise refused("unknown-target", problem, f"Did you mean {' or '.join(due[:5])}?")
+        if len(candidates) > 1:
+            absent = [key for key in (*candidates[0].keys, "time") if key not in self.used]
+            problem = f"{len(candidates)} targets of this round fit {named}."
+            raise refused("ambiguous-target", problem, f"Add a column that tells them apart: {', '.join(absent)}.")
+        return candidates[0]

@@ -1,0 +1,125 @@
+"""Tables of targets and of outcomes, as operators and data sources write them."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, tzinfo
+from typing import NamedTuple
+
+from forecast_gym.records.names import check_text
+from forecast_gym.records.observations import Observation
+from forecast_gym.records.refusals import Refusal, raise_any
+from forecast_gym.records.settings import Series
+from forecast_gym.records.spellings import Dates, Numbers
+from forecast_gym.records.tables import MISSING, TIME_COLUMNS, Table
+from forecast_gym.records.times import Time
+
+OUTCOME_COLUMNS = ("value", "outcome", "observed", "observation", "oracle_value")
+_YES_OR_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+class Outcomes(NamedTuple):
+    # Each outcome once, with the line that gave it.
+    rows: dict[Observation, int]
+    missing: int
+
+
+def time_column(table: Table, series: Series) -> str:
+    return table.require(*filter(None, [TIME_COLUMNS[0], series.time_column, *TIME_COLUMNS[1:]]))
+
+
+def own_rows(table: Table, series: Series) -> Table:
+    """A table of several series tells them apart by a `series` column, or by a hub's own."""
+    for column, label in {"series": series.name, **series.labels}.items():
+        if column in table.columns:
+            position = table.columns.index(column)
+            table = table.keeping(row for row in table.rows if row[1][position] == label)
+    return table
+
+
+def _keyed_rows(
+    table: Table, series: Series, keys: Sequence[str], zone: tzinfo, refusals: list[Refusal]
+) -> Iterator[tuple[int, Sequence[str], tuple[str, ...], Time]]:
+    positions = [table.columns.index(table.require(key)) for key in keys]
+    column = time_column(table, series)
+    at, dates = table.columns.index(column), Dates(table.cells(column), zone)
+    for line, cells in table.rows:
+        code, remedy = "bad-key", "Give every key of every row."
+        try:
+            for key, position in zip(keys, positions, strict=True):
+                check_text(cells[position], f"The {key}")
+            code, remedy = "bad-time", "Write times as year-month-day, such as 2031-03-02T18:00:00Z."
+            time = dates.read(cells[at])
+        except ValueError as error:
+            refusals.append(Refusal(code=code, where=f"{table.name}:{line}", problem=f"{error}.", remedy=remedy))
+        else:
+            yield line, cells, tuple(cells[position] for position in positions), time
+
+
+def read_targets(table: Table, series: Series, keys: Sequence[str]) -> list[dict[str, str]]:
+    refusals: list[Refusal] = []
+    lines: dict[tuple[str, ...], int] = {}
+    for line, _, values, time in _keyed_rows(table, series, keys, UTC, refusals):
+        if (first := lines.setdefault((*values, time), line)) != line:
+            problem = f"This target is on line {first} too."
+            refusals.append(
+                Refusal(code="duplicate-target", where=f"{table.name}:{line}", problem=problem, remedy="Keep one.")
+            )
+    raise_any(refusals)
+    if not lines:
+        raise table.refused("empty-table", f"The table holds no target for {series.name}.", "Add at least one row.")
+    return [dict(zip((*keys, "time"), cells, strict=True)) for cells in lines]
+
+
+def read_outcomes(
+    table: Table,
+    series: Series,
+    keys: Sequence[str],
+    *,
+    void: bool = False,
+    zone: tzinfo = UTC,
+    missing: Collection[str] = (),
+) -> Outcomes:
+    """Rows without a value are counted and left out. In a voiding, values are not read."""
+    column = None if void else table.require(*OUTCOME_COLUMNS)
+    position = None if column is None else table.columns.index(column)
+    numbers = Numbers(table.cells(column) if column else ())
+    refusals: list[Refusal] = []
+    found: dict[tuple[tuple[str, ...], Time], tuple[str, int]] = {}
+    absent = 0
+    for line, cells, subject, time in _keyed_rows(table, series, keys, zone, refusals):
+        where, value = f"{table.name}:{line}", "" if position is None else cells[position]
+        if not void and (value in MISSING or value in missing) and value not in series.categories:
+            absent += 1
+            continue
+        try:
+            value = value if void else outcome_value(value, numbers, series)
+        except ValueError as error:
+            remedy = f"Give one of {', '.join(series.categories)}." if series.categories else "Write a plain number."
+            refusals.append(Refusal(code="bad-outcome", where=where, problem=f"{error}.", remedy=remedy))
+            continue
+        earlier, earlier_line = found.setdefault((subject, time), (value, line))
+        if earlier != value:
+            refusals.append(conflict(", ".join((*subject, time)), value, earlier, where, earlier_line))
+    raise_any(refusals)
+    return Outcomes(
+        {Observation(subject, time, value): line for (subject, time), (value, line) in found.items()}, absent
+    )
+
+
+def outcome_value(cell: str, numbers: Numbers, series: Series) -> str:
+    """A category of the series, or a canonical number."""
+    if cell in series.categories:
+        return cell
+    try:
+        return numbers.read(cell)
+    except ValueError:
+        if series.takes_any_category:
+            check_text(cell, "An outcome")
+            return cell
+        if cell.lower() in _YES_OR_NO:
+            return _YES_OR_NO[cell.lower()]
+        raise
+
+
+def conflict(subject: str, value: str, earlier: str, where: str, earlier_line: int) -> Refusal:
+    problem = f"{subject} is {value} here, but {earlier} on line {earlier_line}."
+    return Refusal(code="conflicting-outcomes", where=where, problem=problem, remedy="Keep the value that is right.")

@@ -1,0 +1,144 @@
+"""Where each record lives. Paths are relative to the gym, and always use "/"."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from forecast_gym.records.names import NAME, counted
+from forecast_gym.records.times import Time
+
+LEDGER = "ledger"
+CONFIG = "ledger/gym.yaml"
+IDENTITY = "ledger/gym.json"
+LOG = "ledger/log/"
+
+_SEQ = r"(?P<seq>[1-9][0-9]{0,5})"
+_ENTRY = r"(?P<seq>[0-9]{6,9})"
+_ROUND = rf"(?P<round>{NAME})"
+_PROPOSER = rf"(?P<proposer>{NAME})"
+
+# In the order in which a sweep takes them, since each may rest on those above it.
+_PATTERNS = {
+    "identity": r"gym\.json",
+    "settings": rf"settings/{_ENTRY}\.json",
+    "proposer": rf"proposers/{_PROPOSER}/{_SEQ}\.json",
+    "round": rf"rounds/{_ROUND}/round\.json",
+    "commit": rf"rounds/{_ROUND}/commits/{_PROPOSER}\.{_SEQ}\.json",
+    "envelope": rf"rounds/{_ROUND}/commits/{_PROPOSER}\.{_SEQ}\.age",
+    "beacon": rf"rounds/{_ROUND}/beacon\.json",
+    "reveal": rf"rounds/{_ROUND}/reveals/{_PROPOSER}\.{_SEQ}\.csv",
+    "observations": r"observations/[0-9]{4}-[0-9]{2}/[0-9]{8}T[0-9]{6}Z-[0-9]{3}-[0-9a-f]{8}\.csv",
+    "rulings": rf"rounds/{_ROUND}/rulings/{_ENTRY}\.json",
+    "scores": rf"scores/{_ROUND}/{_ENTRY}\.csv",
+    "verdicts": rf"verdicts/{_PROPOSER}/{_ENTRY}\.json",
+}
+_COMPILED = {kind: re.compile(f"{LEDGER}/{pattern}") for kind, pattern in _PATTERNS.items()}
+_RANK = {kind: rank for rank, kind in enumerate(_PATTERNS)}
+_NOUNS = {
+    "settings": ("change of settings", "changes of settings"),
+    "proposer": ("proposer record", ""),
+    "round": ("round", ""),
+    "commit": ("commit", ""),
+    "beacon": ("beacon", ""),
+    "reveal": ("reveal", ""),
+    "observations": ("file of outcomes", "files of outcomes"),
+    "rulings": ("file of rulings", "files of rulings"),
+    "scores": ("file of scores", "files of scores"),
+    "verdicts": ("verdict", ""),
+}
+DERIVED = ("rulings", "scores", "verdicts")
+
+
+class Place(NamedTuple):
+    """What a path says about its file. The kind is "unknown" where no record lives."""
+
+    kind: str
+    round: str = ""
+    proposer: str = ""
+    seq: int = 0
+
+    @property
+    def commit_id(self) -> str:
+        return commit_id(self.round, self.proposer, self.seq)
+
+
+def place(path: str) -> Place:
+    """
+    >>> place("ledger/rounds/week-9/commits/gpt-4.1.2.json")
+    Place(kind='commit', round='week-9', proposer='gpt-4.1', seq=2)
+    """
+    for kind, pattern in _COMPILED.items():
+        if found := pattern.fullmatch(path):
+            parts = found.groupdict()
+            return Place(kind, parts.get("round", ""), parts.get("proposer", ""), int(parts.get("seq", 0)))
+    return Place("unknown")
+
+
+def taking_order(path: str) -> tuple[int, str, str, int, str]:
+    found = place(path)
+    return _RANK.get(found.kind, len(_RANK)), found.round, found.proposer, found.seq, path
+
+
+def contents(added: Iterable[str]) -> str:
+    """What some files are, in words."""
+    kinds = Counter(place(path).kind for path in added)
+    return ", ".join(counted(kinds[kind], *noun) for kind, noun in _NOUNS.items() if kinds[kind])
+
+
+def commit_id(round_id: str, proposer: str, seq: int) -> str:
+    return f"{round_id}/{proposer}.{seq}"
+
+
+def entry(number: int) -> str:
+    # A folder for each later thousand, since GitHub advises at most 3,000 files in one.
+    folder = f"{number // 1000:03}/" if number >= 1000 else ""
+    return f"{LOG}{folder}{number:06}.json"
+
+
+def token(number: int) -> str:
+    return entry(number).removesuffix(".json") + ".tsr"
+
+
+def settings(number: int) -> str:
+    return f"{LEDGER}/settings/{number:06}.json"
+
+
+def proposer(name: str, seq: int) -> str:
+    return f"{LEDGER}/proposers/{name}/{seq}.json"
+
+
+def round_file(round_id: str) -> str:
+    return f"{LEDGER}/rounds/{round_id}/round.json"
+
+
+def commit(round_id: str, name: str, seq: int) -> str:
+    return f"{LEDGER}/rounds/{round_id}/commits/{name}.{seq}.json"
+
+
+def envelope(round_id: str, name: str, seq: int) -> str:
+    return f"{LEDGER}/rounds/{round_id}/commits/{name}.{seq}.age"
+
+
+def reveal(round_id: str, name: str, seq: int) -> str:
+    return f"{LEDGER}/rounds/{round_id}/reveals/{name}.{seq}.csv"
+
+
+def beacon(round_id: str) -> str:
+    return f"{LEDGER}/rounds/{round_id}/beacon.json"
+
+
+def observations_prefix(made_at: Time) -> str:
+    return f"{LEDGER}/observations/{made_at[:7]}/{re.sub('[-:]', '', made_at)}-"
+
+
+def rulings(round_id: str, number: int) -> str:
+    return f"{LEDGER}/rounds/{round_id}/rulings/{number:06}.json"
+
+
+def scores(round_id: str, number: int) -> str:
+    return f"{LEDGER}/scores/{round_id}/{number:06}.csv"
+
+
+def verdicts(name: str, number: int) -> str:
+    return f"{LEDGER}/verdicts/{name}/{number:06}.json"

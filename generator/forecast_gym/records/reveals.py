@@ -1,0 +1,87 @@
+"""The reveal: the exact bytes whose SHA-256 a commit pins."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from forecast_gym.exact.forms import KINDS, SEPARATOR, form
+from forecast_gym.exact.numbers import CANONICAL
+from forecast_gym.exact.scores import Forecast
+from forecast_gym.records.canonical import from_csv, malformed, to_csv
+from forecast_gym.records.forecasts import faults
+from forecast_gym.records.refusals import Refusal, raise_any, refused
+from forecast_gym.records.targets import Target
+
+_VALUES = re.compile(rf"{CANONICAL}(?:\|{CANONICAL})*+")
+_SALT = re.compile("[0-9a-f]{64}")
+
+Answers = list[tuple[Target, Forecast]]
+
+
+class Binding(NamedTuple):
+    """What a reveal is for. Without it, a rival could copy a commit and later its reveal."""
+
+    gym: str
+    round: str
+    proposer: str
+    seq: str
+
+
+def write_reveal(salt: bytes, binding: Binding, answers: Sequence[tuple[Target, Forecast]]) -> bytes:
+    header = [*answers[0][0].keys, "time", "kind", "at", "values"]
+    rows = [
+        [*target.cells, forecast.form.kind, forecast.draws or forecast.form.at, forecast.text]
+        for target, forecast in answers
+    ]
+    return to_csv([header, *rows], {"salt": salt.hex(), **binding._asdict()})
+
+
+def read_reveal(data: bytes, binding: Binding, targets: Iterable[Target], path: str, *, history: bool) -> Answers:
+    """Only the canonical form is valid, so that every verifier reads the same forecasts."""
+    preamble, header, rows = from_csv(data)
+    salt, *bound = list(preamble.items())[:5] or [("", "")]
+    if salt[0] != "salt" or not _SALT.fullmatch(salt[1]) or bound != list(binding._asdict().items()):
+        raise refused(
+            "unbound-reveal",
+            "The reveal does not begin with a salt and this gym, round, proposer and seq.",
+            "A seal made for anything else cannot count here: seal your own forecast.",
+        )
+    named = {target.cells: target for target in targets}
+    series = next(iter(named.values())).series
+    if header != [*series.keys, "time", "kind", "at", "values"] or not rows:
+        raise malformed("its header is wrong, or it holds no forecast")
+    answers: Answers = []
+    refusals: list[Refusal] = []
+    seen = set()
+    for line, (*cells, kind, at, values) in enumerate(rows, len(preamble) + 2):
+        try:
+            target, forecast = named.get(tuple(cells)), _forecast(kind, at, values)
+            if target is None:
+                raise ValueError(f"{', '.join(cells)[:200]} is not a target of this round")
+            if (slot := (target, kind, forecast.form.alpha)) in seen:
+                raise ValueError(f"{target} has a second {kind} forecast")
+        except ValueError as error:
+            refusals += malformed(error, f"{path}:{line}").refusals
+            continue
+        seen.add(slot)
+        refusals += [fault.refusal(str(target), path, [line]) for fault in faults(forecast, series, history=history)]
+        answers.append((target, forecast))
+    raise_any(refusals)
+    return answers
+
+
+def _forecast(kind: str, at: str, values: str) -> Forecast:
+    if kind not in KINDS:
+        raise ValueError(f"{kind[:40]!r} is not a kind of forecast")
+    if not _VALUES.fullmatch(values):
+        raise ValueError("its values are not canonical numbers")
+    count = values.count(SEPARATOR) + 1
+    if kind == "sample":
+        draws = at.split(SEPARATOR)
+        if "" in draws or not len(set(draws)) == len(draws) == count:
+            raise ValueError("each sample needs an id of its own")
+        return Forecast.of(form(kind, str(count)), values, draws=at)
+    shape = form(kind, at)
+    if count not in ((2, 3) if kind == "interval" else (len(shape.labels) or 1,)):
+        raise ValueError(f"it has the wrong number of values for its {kind} forecast")
+    return Forecast.of(shape, values)

@@ -1,0 +1,73 @@
+"""The rounds that a recurring schedule calls for."""
+
+from calendar import monthrange
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice, product
+from typing import NamedTuple, get_args
+from zoneinfo import ZoneInfo
+
+from forecast_gym.records.names import slug
+from forecast_gym.records.settings import HORIZON, Schedule, Series, Weekday
+from forecast_gym.records.times import Time, duration, instant, time_of
+
+
+class Planned(NamedTuple):
+    id: str
+    closes: Time
+    keys: tuple[str, ...]
+    targets: list[dict[str, str]]
+    labels: dict[str, str]
+
+
+def planned(series: Series, schedule: Schedule, after: Time) -> Iterator[Planned]:
+    """The next `ahead` rounds that close after this time."""
+    for close in islice((close for close in _closes(schedule, after) if time_of(close) > after), schedule.ahead):
+        origin = _origin(close, schedule)
+        times = {
+            str(horizon): time_of(_stepped(origin, schedule.step or schedule.every, horizon))
+            for horizon in schedule.horizons
+        }
+        targets = [
+            {**dict(zip(schedule.targets, values, strict=True)), HORIZON: horizon, "time": time}
+            for values in product(*schedule.targets.values())
+            for horizon, time in times.items()
+        ]
+        # An hour of the wall clock comes twice in autumn, so hourly rounds are named in UTC.
+        name = f"{close.astimezone(UTC):%Y-%m-%dT%H%MZ}" if schedule.every == "hour" else f"{close:%Y-%m-%d}"
+        labels = {series.round_column: f"{origin:%Y-%m-%d}"} if series.round_column else {}
+        keys = (*schedule.targets, HORIZON)
+        yield Planned(f"{slug(series.name)}-{name}", time_of(close), series.keys or keys, targets, labels)
+
+
+def _closes(schedule: Schedule, after: Time) -> Iterator[datetime]:
+    """Closes from a little before `after`.
+
+    A time that the clocks skip falls an hour later; one that they repeat, the first time.
+    """
+    local = instant(after).astimezone(ZoneInfo(schedule.zone))
+    hour, minute = map(int, schedule.at.split(":"))
+    first = local.replace(minute=minute, second=0)
+    if schedule.every != "hour":
+        first = first.replace(hour=hour, day=schedule.day or local.day, fold=0)
+    if schedule.weekday:
+        first += timedelta(days=get_args(Weekday).index(schedule.weekday) - first.weekday())
+    return (_stepped(first, schedule.every, steps) for steps in count(-1))
+
+
+def _origin(close: datetime, schedule: Schedule) -> datetime:
+    """Where horizons count from: the close, moved by `offset` on the wall clock."""
+    offset = duration(schedule.offset)
+    if schedule.every == "hour" and not schedule.target_zone:
+        return (close.astimezone(UTC) + offset).astimezone(close.tzinfo)
+    return (close + offset).replace(tzinfo=ZoneInfo(schedule.target_zone or schedule.zone))
+
+
+def _stepped(start: datetime, unit: str, steps: int) -> datetime:
+    """Hours are elapsed time. Days, weeks and months keep the time of day across daylight saving."""
+    if unit == "hour":
+        return (start.astimezone(UTC) + timedelta(hours=steps)).astimezone(start.tzinfo)
+    if unit == "month":
+        year, month = divmod(start.year * 12 + start.month - 1 + steps, 12)
+        return start.replace(year=year, month=month + 1, day=min(start.day, monthrange(year, month + 1)[1]))
+    return start + timedelta(days=steps * (7 if unit == "week" else 1))

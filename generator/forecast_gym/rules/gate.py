@@ -1,0 +1,210 @@
+"""The gate for pull requests. A submission is data: nothing in it is checked out or run."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from forecast_gym.book.index import Book
+from forecast_gym.book.state import Judged, Moment
+from forecast_gym.proof.trust import Trust
+from forecast_gym.records import paths
+from forecast_gym.records.canonical import MAX_FILE_BYTES, from_json
+from forecast_gym.records.refusals import Refusal, Refused, refused
+from forecast_gym.records.rows import Verdict
+from forecast_gym.records.times import Time
+from forecast_gym.rules.intake import Intake, oversize
+
+MAX_FILES = 200
+MAX_REVISIONS = 250
+MAX_RECORD_BYTES = 16 * 2**10
+MAX_TOTAL_BYTES = 100 * 2**20
+OWN_KINDS = ("proposer", "commit", "envelope", "reveal")
+REGULAR_FILE = "100644"
+
+
+class Change(NamedTuple):
+    path: str
+    # Git's letter: A for added, M for modified, D for deleted, T for a change of type.
+    status: str
+    mode: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Submission:
+    changes: Sequence[Change]
+    read: Callable[[str], bytes]
+    git_times: Mapping[str, Time] = field(default_factory=dict)
+    # Landing merges a branch's whole history, so what it added and later removed matters too.
+    touched: Sequence[str] = ()
+    revisions: int = 1
+    history_bytes: int = 0
+    author_id: int | None = None
+
+
+class Base(Protocol):
+    """The ledger that a submission would join."""
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def listing(self, folder: str) -> Sequence[str]:
+        """The names directly in a folder."""
+
+
+class Decision(NamedTuple):
+    proposer: str
+    # In the order to take them, without those that the ledger already holds.
+    files: dict[str, bytes]
+    is_new_proposer: bool
+    refusals: list[Refusal]
+
+
+def judge(submission: Submission, base: Base, moment: Moment, trust: Trust) -> Decision:
+    """Every problem with a submission, at once."""
+    if refusals := list(within_limits(submission)):
+        return Decision("", {}, False, refusals)
+    refusals = list(history_stays_home(submission))
+    added = []
+    for change in submission.changes:
+        problems = [refusal.at(change.path) for refusal in is_an_added_file(change)]
+        refusals += problems
+        added += [] if problems else [change.path]
+    names = sorted({paths.place(path).proposer for path in added})
+    refusals += is_one_proposers(names)
+    files = {path: submission.read(path) for path in sorted(added, key=paths.taking_order)}
+    files = {path: data for path, data in files.items() if base.read(path) != data}
+    intake = book_slice(base, names, {paths.place(path).round for path in files} - {""}, trust)
+    known = {name: intake.book.proposers[name][-1].proposer for name in names if intake.book.proposers.get(name)}
+    for path, data in files.items():
+        try:
+            if base.read(path) is not None:
+                raise refused(
+                    "changed-file",
+                    "The ledger holds another file at this path.",
+                    "Update your copy and submit again.",
+                    path,
+                )
+            intake.take(path, data, moment, submission.git_times.get(path), judge=True)
+        except Refused as error:
+            # The refusal of its commit says all that there is to say about an envelope.
+            echo = path.endswith(".age") and any(r.where == path.removesuffix(".age") + ".json" for r in refusals)
+            refusals += [] if echo else error.refusals
+    for name in names:
+        if records := intake.book.proposers.get(name):
+            refusals += is_the_authors(name, known.get(name, records[0].proposer).github_ids, submission.author_id)
+    return Decision(names[0] if names else "", files, bool(names) and names[0] not in known, refusals)
+
+
+def within_limits(submission: Submission) -> Iterator[Refusal]:
+    size = max(
+        sum(change.size for change in submission.changes if change.size <= MAX_FILE_BYTES), submission.history_bytes
+    )
+    for count, limit, unit in (
+        (len(submission.changes), MAX_FILES, "files"),
+        (submission.revisions, MAX_REVISIONS, "git revisions"),
+        (size, MAX_TOTAL_BYTES, "bytes"),
+    ):
+        if count > limit:
+            problem = f"The submission has {count:,} {unit}, past the limit of {limit:,}."
+            yield Refusal(
+                code="oversize-submission", where=paths.LEDGER, problem=problem, remedy="Split it, on a fresh branch."
+            )
+
+
+def is_an_added_file(change: Change) -> Iterator[Refusal]:
+    kind = paths.place(change.path).kind
+    limit = MAX_RECORD_BYTES if kind in ("proposer", "commit") else MAX_FILE_BYTES
+    if kind not in OWN_KINDS:
+        yield Refusal(
+            code="forbidden-path",
+            problem="A submission may add only a proposer's own record, commits, envelopes and reveals.",
+            remedy="Check the path's spelling, "
+            "or send this change in a pull request of its own for a maintainer to review.",
+        )
+    elif change.status != "A":
+        yield Refusal(
+            code="not-an-addition",
+            problem=f"The submission {'deletes' if change.status == 'D' else 'edits'} this file, "
+            "and files are only ever added.",
+            remedy="Leave it as it is. To replace a forecast, submit again: the higher seq counts.",
+        )
+    elif change.mode != REGULAR_FILE:
+        yield Refusal(
+            code="not-a-regular-file",
+            problem=f"This is a link, a submodule or an executable (mode {change.mode}).",
+            remedy="Add it as a plain file.",
+        )
+    elif change.size > limit:
+        yield from oversize(change.size, limit).refusals
+
+
+def history_stays_home(submission: Submission) -> Iterator[Refusal]:
+    final = {change.path for change in submission.changes}
+    owners = {paths.place(path).proposer for path in final}
+    for path in sorted(set(submission.touched) - final):
+        place = paths.place(path)
+        if place.kind not in OWN_KINDS or place.proposer not in owners:
+            yield Refusal(
+                code="forbidden-path",
+                where=path,
+                problem="An earlier revision of the branch touches this path, and landing would merge that history.",
+                remedy="Submit from a fresh branch.",
+            )
+
+
+def is_one_proposers(names: Sequence[str]) -> Iterator[Refusal]:
+    if len(names) > 1:
+        problem = f"The submission has files of several proposers: {', '.join(names)}."
+        yield Refusal(
+            code="several-proposers", where=paths.LEDGER, problem=problem, remedy="Send one pull request for each."
+        )
+
+
+def is_the_authors(name: str, ids: Sequence[int], author_id: int | None) -> Iterator[Refusal]:
+    """By number, since a login can be given up and claimed by someone else."""
+    if author_id is not None and author_id not in ids:
+        yield Refusal(
+            code="not-your-proposer",
+            where=f"{paths.LEDGER}/proposers/{name}",
+            problem=f"The author's GitHub id is {author_id}, and {name} lists {', '.join(map(str, ids)) or 'none'}.",
+            remedy="Submit from a listed account, "
+            f"or have one of them run `forecast-gym join {name} --github-id {author_id}`.",
+        )
+
+
+def book_slice(base: Base, names: Sequence[str], rounds: set[str], trust: Trust) -> Intake:
+    """Only what bears on these proposers in these rounds, found by path: its cost does not grow with the ledger."""
+    book, earlier = Book(), Moment(0, "", "")
+    intake = Intake(book, lambda path: base.read(path) or b"", trust)
+
+    def take(path: str) -> None:
+        if (data := base.read(path)) is not None and paths.place(path).kind != "unknown":
+            intake.take(path, data, earlier, None, judge=False)
+
+    def inside(folder: str) -> list[str]:
+        return sorted(
+            (f"{paths.LEDGER}/{folder}/{name}" for name in base.listing(f"{paths.LEDGER}/{folder}")),
+            key=paths.taking_order,
+        )
+
+    take(paths.IDENTITY)
+    book.proposers = {name: [] for name in base.listing(f"{paths.LEDGER}/proposers")}
+    for round_id in sorted(rounds):
+        take(paths.round_file(round_id))
+    for name in names:
+        for path in inside(f"proposers/{name}"):
+            take(path)
+        for path in inside(f"verdicts/{name}"):
+            for verdict in from_json(base.read(path) or b"", list[Verdict]):
+                book.verdicts[verdict.series, name].append(
+                    Judged(verdict, earlier._replace(entry=paths.place(path).seq))
+                )
+    for round_id in book.rounds:
+        for path in inside(f"rounds/{round_id}/commits"):
+            if (owner := paths.place(path).proposer) in names and book.proposers.get(owner):
+                # A refused file may still be lying there; it counts for nothing.
+                with suppress(Refused):
+                    take(path)
+        take(paths.beacon(round_id))
+    return intake

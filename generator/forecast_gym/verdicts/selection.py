@@ -1,0 +1,70 @@
+"""Filters and slices of targets: by any key, label, round or period."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from forecast_gym.records.names import column_name, suggestion
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.targets import Target
+from forecast_gym.records.times import instant
+
+PERIODS = ("year", "quarter", "month", "week")
+
+
+class Condition(NamedTuple):
+    column: str
+    values: frozenset[str]
+    negated: bool
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        """`COL=A,B` or `COL!=A`. The whole right side counts too, so a value may hold a comma.
+
+        >>> Condition.parse("Horizon!=-1").accepts("0")
+        True
+        """
+        column, equals, values = text.partition("=")
+        if not equals or not column.rstrip("!").strip():
+            raise ValueError(f"{text!r} is not a filter like location=01,02 or horizon!=-1")
+        options = frozenset(value.strip() for value in (values, *values.split(",")))
+        return cls(column_name(column.rstrip("!")), options, column.endswith("!"))
+
+    def accepts(self, value: str) -> bool:
+        return (value in self.values or value.removesuffix("T00:00:00Z") in self.values) != self.negated
+
+
+def columns_of(target: Target) -> dict[str, str]:
+    """Everything that a target can be filtered or sliced by. Its own columns outrank the derived ones."""
+    columns = {"series": target.series.name, "round": target.round, "nowcast": str(target.nowcast).lower()}
+    if time := target.time:
+        year, week, _ = instant(time).isocalendar()
+        columns |= {"time": time, "year": time[:4], "month": time[:7], "week": f"{year}-W{week:02}"}
+        columns["quarter"] = f"{time[:4]}-Q{(int(time[5:7]) + 2) // 3}"
+    if target.series.time_column:
+        columns[target.series.time_column] = time.removesuffix("T00:00:00Z")
+    return columns | target.labels | target.keys
+
+
+def slices(targets: Iterable[Target], where: Sequence[Condition], by: Sequence[str]) -> dict[Target, tuple[str, ...]]:
+    """The slice of each target that passes the filters."""
+    conditions = [condition for condition in where if condition.column != "proposer"]
+    if not conditions and not by:
+        return dict.fromkeys(targets, ())
+    described = ((target, columns_of(target)) for target in targets)
+    return {
+        target: tuple(columns.get(column, "") for column in by)
+        for target, columns in described
+        if passes(columns, conditions)
+    }
+
+
+def passes(columns: Mapping[str, str], conditions: Iterable[Condition]) -> bool:
+    return all(condition.accepts(columns.get(condition.column, "")) for condition in conditions)
+
+
+def require_columns(wanted: Iterable[str], known: Iterable[str]) -> None:
+    options = sorted(set(known))
+    for column in wanted:
+        if column not in options:
+            remedy = f"{suggestion(column, options)}The columns are {', '.join(options)}."
+            raise refused("unknown-column", f"There is no column {column} to filter or slice by.", remedy)

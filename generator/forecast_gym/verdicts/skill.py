@@ -1,0 +1,98 @@
+"""Relative skill on shared targets, so that skipping the hard ones gains nothing."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import compress
+
+import numpy as np
+
+from forecast_gym.records.targets import Target
+from forecast_gym.verdicts.blocks import MIN_BOOTSTRAP_BLOCKS, Blocks, band
+
+# For each proposer, its score on each target, all over one denominator.
+Totals = Mapping[str, Mapping[Target, int]]
+
+
+@dataclass(frozen=True)
+class Skill:
+    """The geometric mean of `rivals` ratios whose product is known exactly. Lower is better."""
+
+    product: Fraction
+    rivals: int
+
+    @property
+    def log(self) -> float:
+        return (math.log(self.product.numerator) - math.log(self.product.denominator)) / self.rivals
+
+    def __lt__(self, other: "Skill") -> bool:
+        if abs(self.log - other.log) > 1e-6:
+            return self.log < other.log
+        common = math.gcd(self.rivals, other.rivals)
+        return self.product ** (other.rivals // common) < other.product ** (self.rivals // common)
+
+
+def shared_totals(totals: Totals) -> dict[str, dict[str, int]]:
+    """Each proposer's total on the targets that it shares with each other one, itself included."""
+    present: dict[Target, int] = defaultdict(int)
+    for position, scores in enumerate(totals.values()):
+        bit = 1 << position
+        for target in scores:
+            present[target] |= bit
+    # Targets with the same set of proposers are added up once, not once for each pair.
+    shared: dict[str, dict[str, int]] = {}
+    for name, scores in totals.items():
+        sums: dict[int, int] = defaultdict(int)
+        for target, total in scores.items():
+            sums[present[target]] += total
+        shared[name] = {}
+        for position, rival in enumerate(totals):
+            met = [company >> position & 1 for company in sums]
+            if any(met):
+                shared[name][rival] = sum(compress(sums.values(), met))
+    return shared
+
+
+def skills(totals: Totals) -> dict[str, Skill | str]:
+    """Each proposer's skill, or the reason that it has none."""
+    shared = shared_totals(totals)
+    entered = sum(map(bool, shared.values()))
+    found: dict[str, Skill | str] = {}
+    for name, own in shared.items():
+        theirs = [shared[rival][name] for rival in own]
+        if not own:
+            found[name] = "no scores yet"
+        elif len(own) == 1 < entered:
+            found[name] = "shares no target with another proposer"
+        elif 0 in own.values() or 0 in theirs:
+            found[name] = "skill is undefined: a total on shared targets is zero"
+        else:
+            found[name] = Skill(Fraction(math.prod(own.values()), math.prod(theirs)), len(own))
+    return found
+
+
+def skill_bands(
+    totals: Totals, scale: int, targets: Sequence[Target], blocks: Blocks, baseline: str | None
+) -> dict[str, tuple[float, float] | None]:
+    """95% bootstrap intervals over whole blocks of rounds, relative to the baseline if there is one."""
+    if blocks.count < MIN_BOOTSTRAP_BLOCKS or len(totals) < 2:
+        return {}
+    column = {target: position for position, target in enumerate(targets)}
+    scores, present = np.zeros((2, len(totals), len(targets)))
+    for row, own in enumerate(totals.values()):
+        columns = [column[target] for target in own]
+        scores[row, columns], present[row, columns] = [total / scale for total in own.values()], 1
+    groups = blocks.grouped(blocks.of(targets))
+    parts = [groups == group for group in range(blocks.resampled.shape[1])]
+    by_group = np.stack([scores[:, part] @ present[:, part].T for part in parts])
+    logs = np.empty((len(totals), len(blocks.resampled)))
+    with np.errstate(all="ignore"):
+        for row in range(len(totals)):
+            ratios = np.log(blocks.resampled @ by_group[:, row, :]) - np.log(blocks.resampled @ by_group[:, :, row])
+            met = np.isfinite(ratios)
+            logs[row] = np.where(met, ratios, 0).sum(axis=1) / met.sum(axis=1)
+        if baseline is not None:
+            logs -= logs[list(totals).index(baseline)].copy()
+        return {name: band(np.exp(row)) for name, row in zip(totals, logs, strict=True)}

@@ -1,0 +1,51 @@
+"""A gym's files on disk."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from forecast_gym.records import paths
+from forecast_gym.records.canonical import MAX_FILE_BYTES
+from forecast_gym.records.refusals import refused
+from forecast_gym.rules.intake import oversize
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def read(self, path: str) -> bytes | None:
+        file = self.root / path
+        try:
+            status = file.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if not stat.S_ISREG(status.st_mode):
+            raise refused("not-a-regular-file", "This is a link, a folder or a device.", "Put a plain file here.", path)
+        if status.st_size > MAX_FILE_BYTES:
+            raise oversize(status.st_size, MAX_FILE_BYTES, path)
+        return file.read_bytes()
+
+    def paths(self) -> Iterator[str]:
+        for folder, folders, files in os.walk(self.root / paths.LEDGER):
+            prefix = Path(folder).relative_to(self.root).as_posix()
+            links = [name for name in folders if Path(folder, name).is_symlink()]
+            yield from (f"{prefix}/{name}" for name in files + links)
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """In order, and each file whole or not at all."""
+        for path, data in files.items():
+            write_whole(self.root / path, data)
+
+
+def write_whole(file: Path, data: bytes, mode: int = 0o666) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # The leading dot hides what a kill leaves behind from the list of waiting files.
+    partial = file.with_name(f".{file.name}.partial")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+            stream.write(data)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)

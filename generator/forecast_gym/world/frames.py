@@ -1,0 +1,34 @@
+"""Tables in bulk, with every cell as text."""
+
+from pathlib import Path
+
+import polars as pl
+
+from forecast_gym.records.names import column_name
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.tables import Table, table_of
+
+
+def read_frame(file: Path) -> pl.DataFrame:
+    try:
+        if file.suffix.lower() == ".csv":
+            frame = pl.read_csv(file, infer_schema=False, glob=False)
+        else:
+            frame = as_text(pl.read_ipc(file) if file.suffix.lower() == ".arrow" else pl.read_parquet(file, glob=False))
+        names = [column_name(column) for column in frame.columns]
+        return frame if names == frame.columns else frame.rename(dict(zip(frame.columns, names, strict=True)))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        problem = f"The table cannot be read: {str(error).splitlines()[0][:200]}."
+        raise refused("unreadable-file", problem, "Save it again as CSV in UTF-8, or as Parquet.", str(file)) from error
+
+
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """A double becomes its shortest decimal that reads back the same, which is what its author saw."""
+    floats = pl.selectors.float()
+    return frame.with_columns(floats.cast(pl.String).str.strip_suffix(".0"), (~floats).cast(pl.String))
+
+
+def table_from(frame: pl.DataFrame, name: str) -> Table:
+    """Lines count as they would in a CSV file, where the header is the first."""
+    cells = frame.select(pl.all().fill_null("").str.strip_chars()).iter_rows()
+    return table_of(name, [(1, frame.columns), *enumerate(cells, 2)])

@@ -1,0 +1,137 @@
+"""The gym's git repository. A git commit is a "revision" here; a commit is a sealed forecast."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any
+
+import git
+
+from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.records.times import END_OF_TIME, Time, time_of
+
+_SCRATCH_REF = "refs/forecast-gym/scratch"
+_FALLBACK_IDENTITY = "Forecast Gym <forecast-gym@localhost>"
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        try:
+            self.repo = git.Repo(root)
+        except (git.InvalidGitRepositoryError, git.NoSuchPathError) as error:
+            problem = "This copy of the gym is not a git repository, so it can be read but not written."
+            raise refused("not-a-repository", problem, "Work in a clone.", str(root)) from error
+        # Outside the tracked tree, so that no `git add` can publish what is kept here.
+        self.private = Path(self.repo.common_dir).resolve() / "forecast-gym"
+        self.repo.git.update_environment(GIT_LITERAL_PATHSPECS="1")
+
+    @classmethod
+    def create(cls, root: Path) -> "Repository":
+        git.Repo.init(root, initial_branch="main")
+        return cls(root)
+
+    def run(self, *arguments: str, stdin: IO[bytes] | None = None) -> str:
+        execute: Any = self.repo.git.execute  # Its overloads do not cover this mix of options.
+        status, output, errors = execute(
+            ["git", *arguments], istream=stdin, with_extended_output=True, with_exceptions=False, stdout_as_string=False
+        )
+        if status:
+            reason = _CREDENTIALS.sub("", " ".join(errors.split()))[:500]
+            raise refused(
+                "git-failed", f"`git {arguments[0]}` failed: {reason}", "Put that right and run the command again."
+            )
+        return str(output.decode(errors="replace"))
+
+    def attempt(self, *arguments: str) -> str | None:
+        """For questions that git answers by failing."""
+        with suppress(Refused):
+            return self.run(*arguments)
+        return None
+
+    def revision(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", older, newer) is not None
+
+    def user_name(self) -> str | None:
+        return self.attempt("config", "user.name")
+
+    def tracked(self, folder: str) -> set[str]:
+        return set((self.attempt("ls-tree", "-r", "-z", "--name-only", "HEAD", "--", folder) or "").split("\0"))
+
+    def times(self, revisions: str, paths: Sequence[str]) -> dict[str, Time]:
+        """When git says that each path last changed: the later of the author's and the committer's date."""
+        log = (
+            self.attempt("log", "--format=%x01%at %ct", "--name-only", "--no-renames", "-z", revisions, "--", *paths)
+            if paths
+            else ""
+        )
+        found: dict[str, Time] = {}
+        for block in (log or "").split("\x01")[1:]:
+            dates, *names = (part.strip("\n") for part in block.split("\0"))
+            for name in filter(None, names):
+                found.setdefault(name, _time(dates))
+        return found
+
+    def make_revision(self, files: Mapping[str, bytes | None], message: str, parents: Sequence[str]) -> str:
+        """The first parent's tree with these files put in, or removed. Moves no branch and touches no file."""
+        identity = (
+            self.attempt("var", "GIT_COMMITTER_IDENT")
+            or f"{_FALLBACK_IDENTITY} {datetime.now(UTC).timestamp():.0f} +0000"
+        )
+        lines = [
+            f"reset {_SCRATCH_REF}",
+            f"commit {_SCRATCH_REF}",
+            "mark :1",
+            f"committer {identity}",
+            f"data {len(message.encode())}",
+            message,
+        ]
+        lines += [f"{'merge' if position else 'from'} {parent}" for position, parent in enumerate(parents)]
+
+        def stream() -> Iterator[bytes]:
+            yield "".join(f"{line}\n" for line in lines).encode()
+            for path, data in files.items():
+                yield (
+                    f"D {path}\n".encode()
+                    if data is None
+                    else f"M 100644 inline {path}\ndata {len(data)}\n".encode() + data + b"\n"
+                )
+            yield f"\nget-mark :1\nreset {_SCRATCH_REF}\n".encode()
+
+        with _piped(stream()) as stdin:
+            return self.run("fast-import", "--quiet", "--force", "--date-format=raw-permissive", stdin=stdin).strip()
+
+    def advance(self, revision: str, parent: str | None, paths: Iterable[str]) -> None:
+        """Move the branch to a revision whose files are already on disk. Other staged work stays staged."""
+        with _piped(f"{path}\0".encode() for path in paths) as stdin:
+            self.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=stdin)
+        self.run("update-ref", "-m", "forecast-gym", "HEAD", revision, parent or "")
+
+    def record(self, files: Mapping[str, bytes | None], message: str) -> str:
+        """One revision of files that are already on disk."""
+        parent = self.revision("HEAD")
+        revision = self.make_revision(files, message, [parent] if parent else [])
+        self.advance(revision, parent, files)
+        return revision
+
+
+@contextmanager
+def _piped(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as stream:
+        stream.writelines(chunks)
+        stream.seek(0)
+        yield stream
+
+
+def _time(dates: str) -> Time:
+    try:
+        return time_of(datetime.fromtimestamp(max(map(int, dates.split())), UTC))
+    except (ValueError, OverflowError, OSError):
+        # An author can write any date at all.
+        return END_OF_TIME

@@ -1,0 +1,178 @@
+"""A hubverse folder, read as it stands."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import polars as pl
+from msgspec.structs import replace
+
+from forecast_gym.records.config import Document
+from forecast_gym.records.hub_config import HubSeries, read_tasks
+from forecast_gym.records.names import MAX_TEXT, column_name
+from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.records.tables import Table, decoded
+from forecast_gym.records.truth import VINTAGE_COLUMNS
+from forecast_gym.world.frames import read_frame, table_from
+from forecast_gym.world.inputs import load_table, read_input
+
+_FORMATS = (".csv", ".parquet", ".arrow")
+_OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
+
+
+class Submitted(NamedTuple):
+    proposer: str
+    file: Path
+
+
+class RoundRows(NamedTuple):
+    """One round's files, with a row for each forecast: file, the task ids, output_type, ids, values and line."""
+
+    id: str
+    files: Sequence[Submitted]
+    forecasts: pl.DataFrame
+    unreadable: list[str]
+
+
+def is_hub(folder: Path) -> bool:
+    return (folder / "hub-config" / "tasks.json").is_file()
+
+
+class Hub:
+    def __init__(self, root: Path, alpha: str | None = None, baseline: str | None = None) -> None:
+        if not is_hub(root):
+            problem = "This folder has no hub-config/tasks.json."
+            raise refused("bad-hub", problem, "Give the top folder of a hubverse hub, or a table.", str(root))
+        self.root, self.warnings = root, list[str]()
+        admin, date_column = self._config("admin.json"), self._config("target-data.json").get("date_col")
+        self.name = " ".join(str(admin.get("name") or root.resolve().name).split())[:MAX_TEXT]
+        tasks = root / "hub-config" / "tasks.json"
+        self.series: list[HubSeries] = read_tasks(
+            read_input(tasks), str(tasks), date_column and column_name(str(date_column))
+        )
+        self.task_ids = list(
+            dict.fromkeys(column for own in self.series for column in (*own.series.labels, *own.allowed))
+        )
+        self.rounds = self._submissions(root / str(admin.get("model_output_dir", "model-output")))
+        self.proposers = sorted({own.proposer for files in self.rounds.values() for own in files})
+        baselines = [name for name in self.proposers if name.lower().endswith("-baseline")]
+        baseline = baseline or (baselines[0] if len(baselines) == 1 else None)
+        for own in self.series:
+            own.series = replace(own.series, alpha=alpha or own.series.alpha, baseline=baseline)
+
+    def _config(self, name: str) -> dict[str, Any]:
+        file = self.root / "hub-config" / name
+        try:
+            return dict(json.loads(decoded(read_input(file), str(file)))) if file.is_file() else {}
+        except (ValueError, TypeError) as error:
+            raise refused("bad-hub", f"This is not a JSON object: {error}.", "Correct it.", str(file)) from error
+
+    def _submissions(self, folder: Path) -> dict[str, list[Submitted]]:
+        rounds: dict[str, list[Submitted]] = defaultdict(list)
+        for file in sorted(folder.glob("*/*")):
+            model = file.parent.name
+            if file.suffix.lower() in _FORMATS and file.stem.endswith(f"-{model}"):
+                rounds[file.stem.removesuffix(f"-{model}")].append(Submitted(model, file))
+            elif not file.name.startswith(".") and file.suffix.lower() != ".md":
+                self.warnings.append(
+                    f"{model}/{file.name} was not read: it is not named ROUND-{model}.csv, .parquet or .arrow."
+                )
+        if not rounds:
+            raise refused(
+                "bad-hub",
+                "There is no file named MODEL/ROUND-MODEL.csv here.",
+                "Check the hub's model output.",
+                str(folder),
+            )
+        return dict(sorted(rounds.items()))
+
+    def attribution(self, model: str) -> str:
+        for file in (self.root / "model-metadata" / f"{model}.{ending}" for ending in ("yml", "yaml")):
+            if file.is_file():
+                try:
+                    fields = Document(read_input(file), str(file)).content
+                except Refused as error:
+                    self.warnings.append(
+                        f"{model} is credited by name only. {error.refusals[0].where}: {error.refusals[0].problem}"
+                    )
+                    continue
+                parts = [
+                    value for key in ("team_name", "model_name", "license") if isinstance(value := fields.get(key), str)
+                ]
+                text = "".join(c for c in " ".join("; ".join(filter(None, parts)).split()) if c.isprintable())
+                return text[:MAX_TEXT].strip() or model
+        return model
+
+    def target_data(self, *, vintages: bool) -> Table | None:
+        """Oracle output, else the time series, else the one table there is. For a past date, one with vintages."""
+        folder = self.root / "target-data"
+        named = [
+            path
+            for stem in ("oracle-output", "time-series")
+            for path in sorted(folder.glob(f"{stem}*"))
+            if path.stem == stem
+        ]
+        others = [path for path in sorted(folder.glob("*")) if path.suffix.lower() in _FORMATS]
+        if not named and len(others) > 1:
+            problem = (
+                "It holds several tables, none named oracle-output or time-series: "
+                f"{', '.join(p.name for p in others)}."
+            )
+            raise refused("bad-hub", problem, "Choose one with --outcomes.", str(folder))
+        tables = [load_outcomes(path) for path in (named or others)[: None if vintages else 1]]
+        return next(
+            (table for table in tables if vintages and table.first_of(VINTAGE_COLUMNS)), tables[0] if tables else None
+        )
+
+    def read_rounds(self) -> Iterator[RoundRows]:
+        """polars reads the next round while the caller works on this one."""
+        with ThreadPoolExecutor(1) as pool:
+            ahead = None
+            for round_id in self.rounds:
+                ready, ahead = ahead, pool.submit(self._read_round, round_id)
+                if ready:
+                    yield ready.result()
+            if ahead:
+                yield ahead.result()
+
+    def _read_round(self, round_id: str) -> RoundRows:
+        frames, unreadable = [], []
+        for number, (_, file) in enumerate(self.rounds[round_id]):
+            try:
+                frame = read_frame(file)
+                if absent := [column for column in _OUTPUT_COLUMNS if column not in frame.columns]:
+                    raise refused("missing-column", f"It has no column {absent[0]}.", "")
+            except Refused as error:
+                unreadable.append(f"{file.name} was not read. {error.refusals[0].problem}")
+            else:
+                frames.append(frame.lazy().with_row_index("line", 2).with_columns(file=pl.lit(number, pl.UInt32)))
+        schema = {"file": pl.UInt32, "line": pl.UInt32} | dict.fromkeys([*self.task_ids, *_OUTPUT_COLUMNS], pl.String)
+        rows = pl.concat([pl.LazyFrame(schema=schema), *frames], how="diagonal").select(list(schema))
+        forecasts = (
+            rows.filter(pl.col("output_type").is_not_null() | pl.col("value").is_not_null())
+            .group_by("file", *self.task_ids, "output_type", maintain_order=True)
+            .agg(
+                ids=pl.col("output_type_id").fill_null(""),
+                values=pl.col("value").fill_null(""),
+                line=pl.col("line").first(),
+            )
+        )
+        return RoundRows(round_id, self.rounds[round_id], forecasts.collect(), unreadable)
+
+
+def load_outcomes(path: Path) -> Table:
+    """A table, or a folder of them whose subfolders may be named COLUMN=VALUE."""
+    if not path.is_dir():
+        return load_table(path)
+    frames = []
+    for file in sorted(path.rglob("*")):
+        if file.suffix.lower() in _FORMATS:
+            parts = (part.partition("=") for part in file.relative_to(path).parts[:-1])
+            frames.append(
+                read_frame(file).with_columns(**{name: pl.lit(unquote(value)) for name, _, value in parts if value})
+            )
+    return table_from(pl.concat(frames or [pl.DataFrame()], how="diagonal"), str(path))

@@ -1,0 +1,36 @@
+"""Where a proposer's reveals wait until the close."""
+
+import os
+from pathlib import Path
+
+from forecast_gym.records import paths
+from forecast_gym.records.canonical import sha256
+from forecast_gym.records.paths import Place
+from forecast_gym.world.folder import write_whole
+
+
+class Vault:
+    def __init__(self, private: Path) -> None:
+        self.folder = private / "sealed"
+
+    def keep(self, place: Place, reveal: bytes) -> Path:
+        """On the disk itself before any commit exists: a commit without its reveal forfeits."""
+        file = self._file(place, sha256(reveal))
+        write_whole(file, reveal, mode=0o600)
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())
+        return file
+
+    def find(self, place: Place, digest: str) -> bytes | None:
+        file = self._file(place, digest)
+        return file.read_bytes() if file.is_file() else None
+
+    def places(self, round_id: str = "*") -> list[Place]:
+        """Every commit that was ever sealed in this clone."""
+        files = self.folder.glob(f"{round_id}/*/*.csv")
+        found = (paths.place(f"{paths.LEDGER}/rounds/{file.parts[-3]}/reveals/{file.name}") for file in files)
+        return sorted(place for place in found if place.kind == "reveal")
+
+    def _file(self, place: Place, digest: str) -> Path:
+        # The hash is in the path, so that no seal can overwrite another.
+        return self.folder / place.round / digest[:16] / f"{place.proposer}.{place.seq}.csv"

@@ -1,0 +1,59 @@
+"""Run the product as its users do."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+NODE_MODULES = ROOT / ".tools" / "node_modules"
+COMMAND = Path(sys.executable).with_name("forecast-gym")
+
+
+def run(*arguments, cwd=None, env=None, expect=0):
+    """The installed command, in a process of its own."""
+    return _checked([COMMAND, *arguments], cwd, env, expect)
+
+
+def run_json(*arguments, cwd=None, env=None, expect=0):
+    return json.loads(run(*arguments, "--json", cwd=cwd, env=env, expect=expect).stdout)
+
+
+def verify_py(gym, *arguments, env=None, expect=0):
+    """verify.py's report, from a Python that can see no installed package."""
+    command = [sys.executable, "-I", "-S", ROOT / "verify.py", gym, "--json", *arguments]
+    return json.loads(_checked(command, None, env, expect).stdout)
+
+
+def git(*arguments, cwd, env=None):
+    return _checked(["git", *arguments], cwd, env, 0).stdout.strip()
+
+
+def codes(report):
+    return [refusal["code"] for refusal in report["refusals"]]
+
+
+def needs(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def needs_node_package(name):
+    return (
+        NODE_MODULES / name
+        if (NODE_MODULES / name).is_dir()
+        else pytest.skip(f"{name} is not installed; .ci/run installs it")
+    )
+
+
+def _checked(command, cwd, env, expect):
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=os.environ | (env or {}), capture_output=True, text=True, check=False
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert expect is None or done.returncode == expect, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+    return done
