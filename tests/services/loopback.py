@@ -1,0 +1,39 @@
+"""An HTTP server on a free loopback port, for as long as a `with` lasts."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Service:
+    """A subclass gives `answer(method, path, headers, body)`, which returns a status, headers and a body."""
+
+    down = False
+
+    def __enter__(self):
+        service = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def reply(self):
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                status, headers, data = (
+                    (503, {}, b"down") if service.down else service.answer(self.command, self.path, self.headers, body)
+                )
+                self.send_response(status)
+                for name, value in {**headers, "Content-Length": len(data)}.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(data)
+
+            do_GET = do_POST = do_PATCH = reply  # noqa: N815 - http.server's names
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
