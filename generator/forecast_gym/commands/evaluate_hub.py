@@ -55,7 +55,7 @@ def _results(history: HubHistory, rows: RoundRows) -> Iterator[tuple[str, Result
             history.leave_out(NO_OUTCOME, target.series.name)
     for (form, order, series), group in alike.items():
         values = rows.forecasts["values"].gather([found.row for found in group])
-        note_range(history, group[0], values)
+        note_ranges(history, rows, group)
         outcomes = [known[found.target] for found in group]
         scores: Sequence[Score | None] = (
             score_many(form, order, values, outcomes) if form.weights else [None] * len(group)
@@ -64,23 +64,22 @@ def _results(history: HubHistory, rows: RoundRows) -> Iterator[tuple[str, Result
         for found, outcome, score in zip(group, outcomes, scores, strict=True):
             if score is not None:
                 yield found.proposer, with_score(found.target, form, outcome, score)
-        for found, (ids, texts) in zip(
-            left, rows.forecasts.select("ids", "values")[[f.row for f in left]].iter_rows(), strict=True
-        ):
-            if forecast := history.plainly(found, rows, ids, texts):
-                result = result_of(found.target, forecast, known[found.target])
-                if result.score:
-                    yield found.proposer, result
-                else:
-                    history.leave_out(WRONG_OUTCOME, series, rows, found.row)
+        for found, forecast in history.exactly(left, rows):
+            result = result_of(found.target, forecast, known[found.target])
+            if result.score:
+                yield found.proposer, result
+            else:
+                history.leave_out(WRONG_OUTCOME, series, rows, found.row)
 
 
-def note_range(history: HubHistory, example: Found, values: pl.Series) -> None:
+def note_ranges(history: HubHistory, rows: RoundRows, forecasts: Sequence[Found]) -> None:
     """Only a warning rests on this, so floats will do."""
-    series = example.target.series
-    if example.form.kind not in ("pmf", "cdf") and (series.minimum or series.maximum):
-        numbers = values.cast(pl.List(pl.Float64), strict=False)
-        outside = (numbers.list.min() < float(series.minimum or "-inf")) | (
-            numbers.list.max() > float(series.maximum or "inf")
-        )
-        history.note("a value is outside the range in tasks.json", int(outside.sum()))
+    bounded: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
+    for found in forecasts:
+        if found.form.kind not in ("pmf", "cdf"):
+            bounded[found.target.series.minimum, found.target.series.maximum].append(found.row)
+    for (minimum, maximum), own in bounded.items():
+        if minimum or maximum:
+            numbers = rows.forecasts["values"].gather(own).cast(pl.List(pl.Float64), strict=False)
+            outside = (numbers.list.min() < float(minimum or "-inf")) | (numbers.list.max() > float(maximum or "inf"))
+            history.note("a value is outside the range in tasks.json", int(outside.sum()))

@@ -44,7 +44,7 @@ class HubHistory:
         self.table = outcomes or hub.target_data(vintages=as_of is not None)
         # Only whole series and proposers are left out here, so that admission sees a whole record.
         self._by_proposer = [condition for condition in where if condition.column == "proposer"]
-        self._chosen = {
+        self.chosen = {
             own.series.name
             for own in hub.series
             if passes(named := {"series": own.series.name} | own.series.labels, [c for c in where if c.column in named])
@@ -81,14 +81,15 @@ class HubHistory:
                     self._oddities.update([*oddities, *shape[2]])
                 yield Found(row, proposer, target, shape[0], shape[1])
 
-    def plainly(self, found: Found, rows: RoundRows, ids: list[str], values: list[str]) -> Forecast | None:
-        """The forecast, by the same rules as any table's; None, and counted, if it cannot be scored."""
-        draft = Draft(found.form.kind, "", [label.strip() for label in ids], values, [0] * len(values))
-        try:
-            return finish(draft, found.target.series, "", "", canonical, history=True)
-        except Refused as error:
-            self.leave_out(f"invalid ({error.refusals[0].code})", found.target.series.name, rows, found.row)
-            return None
+    def exactly(self, wanted: Sequence[Found], rows: RoundRows) -> Iterator[tuple[Found, Forecast]]:
+        """The forecasts, by the same rules as any table's. Those that cannot be scored are counted."""
+        cells = rows.forecasts.select("ids", "values")[[found.row for found in wanted]]
+        for found, (ids, values) in zip(wanted, cells.iter_rows(), strict=True):
+            draft = Draft(found.form.kind, "", [label.strip() for label in ids], values, [0] * len(values))
+            try:
+                yield found, finish(draft, found.target.series, "", "", canonical, history=True)
+            except Refused as error:
+                self.leave_out(f"invalid ({error.refusals[0].code})", found.target.series.name, rows, found.row)
 
     def leave_out(self, reason: str, series: str, rows: RoundRows | None = None, row: int = 0) -> None:
         self._unscored[reason, series] += 1
@@ -156,9 +157,9 @@ class HubHistory:
         cells = {column: "" if text in MISSING else text for column, text in zip(self.hub.task_ids, texts, strict=True)}
         own = next((own for own in self.hub.series if own.series.labels.items() <= cells.items()), None)
         if own is None:
-            return "its target is not in tasks.json" if len(self._chosen) == len(self.hub.series) else None, "", []
+            return "its target is not in tasks.json" if len(self.chosen) == len(self.hub.series) else None, "", []
         series = own.series
-        if series.name not in self._chosen:
+        if series.name not in self.chosen:
             return None, series.name, []
         keys = {key: cells[key] or "NA" for key in series.keys}
         try:

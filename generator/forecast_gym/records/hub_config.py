@@ -1,4 +1,4 @@
-"""A hubverse hub's tasks.json, as series. Written against its published schemas, v2 to v6."""
+"""A hubverse hub's tasks.json, as series. It takes the layouts of schemas v2 to v6."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -20,6 +20,7 @@ from forecast_gym.records.tables import TIME_COLUMNS, decoded
 # A date names the start of its UTC day, so a week that ends on that day began six days before.
 SPANS = {"day": "0s", "week": "6d", "month": "27d"}
 STEP_DAYS = {"day": 1, "week": 7}
+EXTRAS_FILE = "forecast-gym.json"
 Value = str | int | float | bool
 
 
@@ -49,7 +50,8 @@ class _OutputType(Struct):
 
 class _Metadata(Struct):
     target_id: str
-    target_keys: dict[str, str] | None = None
+    # A value in a list of one means the same.
+    target_keys: dict[str, str | tuple[str]] | None = None
     target_units: str = ""
     target_type: str = ""
     time_unit: str = ""
@@ -70,6 +72,20 @@ class _Round(Struct):
 
 class _Tasks(Struct):
     rounds: list[_Round]
+
+
+class SeriesExtras(Struct, frozen=True, kw_only=True):
+    name: str
+    alpha: str
+    baseline: str | None
+
+
+class Extras(Struct, frozen=True, kw_only=True):
+    """What `export` keeps beside tasks.json, because the hubverse has no place for it."""
+
+    # By target id, and by model id.
+    series: dict[str, SeriesExtras] = {}
+    proposers: dict[str, str] = {}
 
 
 @dataclass
@@ -113,10 +129,10 @@ def _hub_series(parts: list[tuple[_Round, _ModelTask, _Metadata]], date_column: 
             if round_.round_id_from_variable and round_.round_id in task.task_ids
             else [round_.round_id]
         )
-        due |= {round_id: day for round_id in ids if (day := _due(round_id, round_.submissions_due))}
+        due |= {round_id: day for round_id in ids if (day := _due(round_id, round_, task))}
     round_, _, target = parts[-1]
     used = [column for column, values in allowed.items() if values]
-    labels = {column_name(column): value for column, value in (target.target_keys or {}).items()}
+    labels = {column_name(column): "".join(value) for column, value in (target.target_keys or {}).items()}
     round_column = column_name(round_.round_id) if round_.round_id_from_variable else None
     origin = next(
         (column for column in (round_column, "origin_date", "reference_date", "forecast_date") if column in used), None
@@ -159,9 +175,12 @@ def _hub_series(parts: list[tuple[_Round, _ModelTask, _Metadata]], date_column: 
     return HubSeries(series, target.time_unit, origin, allowed, due)
 
 
-def _due(round_id: str, window: dict[str, Any]) -> date | None:
+def _due(round_id: str, round_: _Round, task: _ModelTask) -> date | None:
+    window = round_.submissions_due
     with suppress(ValueError, KeyError, TypeError, OverflowError):
-        if "relative_to" in window:
-            return date.fromisoformat(round_id) + timedelta(days=window["end"])
-        return date.fromisoformat(window["end"])
+        if "relative_to" not in window:
+            return date.fromisoformat(window["end"])
+        # A named round counts from the one date that it lists for that task id.
+        listed = task.task_ids.get(window["relative_to"], _Values()).texts
+        return date.fromisoformat(listed[0] if len(listed) == 1 else round_id) + timedelta(days=window["end"])
     return None

@@ -1,18 +1,21 @@
 """Outcomes for forecasts that no gym holds: plain, in vintages, or as a hub's oracle output."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
+from math import floor
 
-from forecast_gym.exact.numbers import is_canonical
+from forecast_gym.exact.numbers import canonical
 from forecast_gym.records.layouts import VALUE_COLUMNS
 from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS, conflict, outcome_value, own_rows
 from forecast_gym.records.refusals import Refusal, raise_any
 from forecast_gym.records.settings import Series
 from forecast_gym.records.spellings import Dates, Numbers
-from forecast_gym.records.tables import MISSING, TIME_COLUMNS, Table
+from forecast_gym.records.tables import MISSING, TIME_COLUMNS, Row, Table
 from forecast_gym.records.times import Time
 
 VINTAGE_COLUMNS = ("as_of", "recorded_at", "vintage")
+_ONE = ("1", "1.0", "TRUE", "true")
 Key = tuple[tuple[str, ...], Time]
 
 
@@ -52,7 +55,7 @@ class Truth:
                 continue
             if (as_of and (known or time) > as_of) or not (outcome or vintage):
                 continue
-            key = tuple(cells[position] for position in positions), time if self.timed else ""
+            key = tuple([cells[position] or "NA" for position in positions]), time if self.timed else ""
             earlier = self.vintages.setdefault(key, {}).setdefault(known, outcome)
             if (first := lines.setdefault((key, known), line)) != line and earlier != outcome:
                 subject = (
@@ -64,7 +67,17 @@ class Truth:
 
     def history(self, keys: Mapping[str, str], time: Time) -> list[tuple[Time, str]]:
         return sorted(
-            self.vintages.get((tuple(keys[key] for key in self.keys), time if self.timed else ""), {}).items()
+            self.vintages.get((tuple([keys[key] or "NA" for key in self.keys]), time if self.timed else ""), {}).items()
+        )
+
+    def depends_on(self, key: str) -> bool:
+        """Whether two outcomes that differ in this key alone ever differ."""
+        if key not in self.keys:
+            return False
+        at, first = self.keys.index(key), dict[Key, dict[Time, str]]()
+        return any(
+            first.setdefault((cells[:at] + cells[at + 1 :], time), own) != own
+            for (cells, time), own in self.vintages.items()
         )
 
     def outcome(self, keys: Mapping[str, str], time: Time) -> str | None:
@@ -89,23 +102,36 @@ def _one_row_each(table: Table, series: Series) -> Table:
         return table
     kind, value = table.columns.index("output_type"), table.columns.index("oracle_value")
     numeric = [row for row in table.rows if row[1][kind] not in ("pmf", "cdf")]
-    if "output_type_id" not in table.columns or (numeric and set(series.kinds) - {"pmf", "cdf"}):
+    wants_numbers = set(series.kinds) - {"pmf", "cdf"}
+    if "output_type_id" not in table.columns or (numeric and (wants_numbers or "cdf" in series.kinds)):
         return table.keeping(numeric)
     label = table.columns.index("output_type_id")
-    ones = [row for row in table.rows if row[1][value] in ("1", "1.0")]
-    chosen = [row for row in ones if row[1][kind] == "pmf"]
-    if not chosen and not numeric and not set(series.kinds) - {"pmf", "cdf"}:
-        # The lowest threshold that the outcome does not pass scores a cdf just as the outcome would.
-        def height(text: str) -> Fraction:
-            return Fraction(
-                series.categories.index(text) if text in series.categories else text if is_canonical(text) else 0
-            )
+    named = [(row, row[1][label]) for row in table.rows if row[1][kind] == "pmf" and row[1][value] in _ONE]
+    if not named and not wants_numbers:
+        steps: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+        for row in table.rows:
+            if row[1][kind] == "cdf" and row[1][value] not in MISSING:
+                steps[tuple(cell for at, cell in enumerate(row[1]) if at not in (label, value))].append(row)
+        named = [
+            (own[0], _stand_in({cells[label]: cells[value] in _ONE for _, cells in own}, series.categories))
+            for own in steps.values()
+        ]
+    rows = [(line, [*cells[:value], outcome, *cells[value + 1 :]]) for (line, cells), outcome in named]
+    return table.keeping(rows or numeric)
 
-        descending = sorted((row for row in ones if row[1][kind] == "cdf"), key=lambda row: -height(row[1][label]))
-        chosen = list(
-            {
-                tuple(cell for at, cell in enumerate(row[1]) if at not in (label, value)): row for row in descending
-            }.values()
-        )
-    named = [(line, [cells[label] if at == value else cell for at, cell in enumerate(cells)]) for line, cells in chosen]
-    return table.keeping(named or numeric)
+
+def _stand_in(reached: Mapping[str, bool], categories: tuple[str, ...]) -> str:
+    """A value that scores a cdf just as the outcome would: the lowest threshold that it does not pass.
+
+    >>> _stand_in({"10": False, "20": True, "100": True}, ()), _stand_in({"10": False, "20.5": False}, ())
+    ('20', '21')
+    """
+    try:
+        rising = sorted(reached, key=categories.index if categories else lambda text: Fraction(canonical(text)))
+    except ValueError:
+        return ""
+    if any(reached.values()):
+        return next(threshold for threshold in rising if reached[threshold])
+    if categories:
+        return next(iter(categories[categories.index(rising[-1]) + 1 :]), "")
+    return str(floor(Fraction(canonical(rising[-1]))) + 1)

@@ -1,6 +1,7 @@
 """A hubverse folder, read as it stands."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +9,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import msgspec
 import polars as pl
 from msgspec.structs import replace
 
 from forecast_gym.records.config import Document
-from forecast_gym.records.hub_config import HubSeries, read_tasks
-from forecast_gym.records.names import MAX_TEXT, column_name
+from forecast_gym.records.hub_config import EXTRAS_FILE, Extras, HubSeries, read_tasks
+from forecast_gym.records.names import MAX_TEXT, NAME, column_name, suggestion
 from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.records.settings import Series
 from forecast_gym.records.tables import Table, decoded
 from forecast_gym.records.truth import VINTAGE_COLUMNS
 from forecast_gym.world.frames import read_frame, table_from
@@ -57,12 +60,28 @@ class Hub:
         self.task_ids = list(
             dict.fromkeys(column for own in self.series for column in (*own.series.labels, *own.allowed))
         )
-        self.rounds = self._submissions(root / str(admin.get("model_output_dir", "model-output")))
-        self.proposers = sorted({own.proposer for files in self.rounds.values() for own in files})
-        baselines = [name for name in self.proposers if name.lower().endswith("-baseline")]
-        baseline = baseline or (baselines[0] if len(baselines) == 1 else None)
-        for own in self.series:
-            own.series = replace(own.series, alpha=alpha or own.series.alpha, baseline=baseline)
+        try:
+            self._extras = msgspec.convert(self._config(EXTRAS_FILE), Extras)
+            self.rounds = self._submissions(root / str(admin.get("model_output_dir") or "model-output"))
+            self.proposers = sorted({own.proposer for files in self.rounds.values() for own in files})
+            for own in self.series:
+                own.series = self._settled(own.series, alpha, baseline)
+        except ValueError as error:
+            raise refused(
+                "bad-hub", f"The hub's settings cannot be used: {error}.", "Correct them.", str(root)
+            ) from error
+
+    def _settled(self, series: Series, alpha: str | None, baseline: str | None) -> Series:
+        """What was asked for, else what an export left, else the hubverse's custom of naming one model baseline."""
+        if baseline and baseline not in self.proposers:
+            remedy = f"{suggestion(baseline, self.proposers)}The proposers are {', '.join(self.proposers)}."
+            raise refused("unknown-proposer", f"The hub has no model called {baseline}.", remedy, baseline)
+        if kept := self._extras.series.get(series.name):
+            return replace(series, name=kept.name, alpha=alpha or kept.alpha, baseline=baseline or kept.baseline)
+        named = [name for name in self.proposers if re.fullmatch(rf"(?i){NAME}-baseline", name)]
+        return replace(
+            series, alpha=alpha or series.alpha, baseline=baseline or (named[0] if len(named) == 1 else None)
+        )
 
     def _config(self, name: str) -> dict[str, Any]:
         file = self.root / "hub-config" / name
@@ -76,11 +95,18 @@ class Hub:
         for file in sorted(folder.glob("*/*")):
             model = file.parent.name
             if file.suffix.lower() in _FORMATS and file.stem.endswith(f"-{model}"):
-                rounds[file.stem.removesuffix(f"-{model}")].append(Submitted(model, file))
+                rounds[file.stem.removesuffix(f"-{model}")].append(
+                    Submitted(self._extras.proposers.get(model, model), file)
+                )
             elif not file.name.startswith(".") and file.suffix.lower() != ".md":
                 self.warnings.append(
                     f"{model}/{file.name} was not read: it is not named ROUND-{model}.csv, .parquet or .arrow."
                 )
+        self.warnings += [
+            f"{file.name} was not read: it is in no model's folder."
+            for file in sorted(folder.glob("*"))
+            if file.suffix.lower() in _FORMATS and file.is_file()
+        ]
         if not rounds:
             raise refused(
                 "bad-hub",
@@ -90,7 +116,8 @@ class Hub:
             )
         return dict(sorted(rounds.items()))
 
-    def attribution(self, model: str) -> str:
+    def attribution(self, proposer: str) -> str:
+        model = next((model for model, name in self._extras.proposers.items() if name == proposer), proposer)
         for file in (self.root / "model-metadata" / f"{model}.{ending}" for ending in ("yml", "yaml")):
             if file.is_file():
                 try:
@@ -100,9 +127,8 @@ class Hub:
                         f"{model} is credited by name only. {error.refusals[0].where}: {error.refusals[0].problem}"
                     )
                     continue
-                parts = [
-                    value for key in ("team_name", "model_name", "license") if isinstance(value := fields.get(key), str)
-                ]
+                keys = ("attribution",) if "attribution" in fields else ("team_name", "model_name", "license")
+                parts = [value for key in keys if isinstance(value := fields.get(key), str)]
                 text = "".join(c for c in " ".join("; ".join(filter(None, parts)).split()) if c.isprintable())
                 return text[:MAX_TEXT].strip() or model
         return model
@@ -167,7 +193,7 @@ class Hub:
 def load_outcomes(path: Path) -> Table:
     """A table, or a folder of them whose subfolders may be named COLUMN=VALUE."""
     if not path.is_dir():
-        return load_table(path)
+        return table_from(read_frame(path), str(path)) if path.suffix.lower() == ".arrow" else load_table(path)
     frames = []
     for file in sorted(path.rglob("*")):
         if file.suffix.lower() in _FORMATS:
