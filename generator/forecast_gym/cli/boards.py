@@ -95,9 +95,7 @@ def _board(terminal: _Terminal, board: Board) -> None:
         f"In {claim}%": [words.percentage(row.coverage.get(claim)) if claim else "" for row in board.proposers],
         "Entered": [words.percentage(row.participation) for row in board.proposers],
         "Withheld": [str(row.withheld or "") for row in board.proposers],
-        "Admission": [
-            row.admission if row.certificate.claims or row.certificate.enforced else "" for row in board.proposers
-        ],
+        "Admission": [row.admission if claim or row.certificate.enforced else "" for row in board.proposers],
     }
     shown = {name: cells for name, cells in columns.items() if any(cells)}
     if shown:
@@ -107,7 +105,7 @@ def _board(terminal: _Terminal, board: Board) -> None:
         terminal.say("* Provisional: it forecast too few of the targets since its first commit.")
     terminal.say(
         words.GRADES[board.grade]
-        + (f" {counted(board.nowcasts, 'target')} of {board.targets:,}: nowcasts." if board.nowcasts else "")
+        + (f" Nowcasts: {board.nowcasts:,} of its {counted(board.targets, 'target')}." if board.nowcasts else "")
     )
     for row in board.proposers:
         certificate = row.certificate

@@ -76,7 +76,7 @@ def command(section: str, name: str | None = None, *, trust: bool = True) -> Cal
                 with ExitStack() as stack:
                     report = function(Session(trusted, as_json, stack), **options)
             except Refused as error:
-                report = Failure(error.refusals)
+                report = Failure([refusal.at(f"forecast-gym {made.name}") for refusal in error.refusals])
             except BrokenPipeError:
                 raise
             except OSError as error:

@@ -1,6 +1,7 @@
 """Make a gym, and keep its copy of the generator up to date."""
 
 import json
+import re
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
@@ -33,7 +34,7 @@ def settings_text(
 
     def quoted(value: object) -> str:
         text = json.dumps(value, ensure_ascii=False)
-        return text[1:-1] if isinstance(value, str) and value.replace("/", "").isalnum() else text
+        return text[1:-1] if isinstance(value, str) and re.fullmatch(r"\w[\w/.-]*", value) else text
 
     blocks = [
         f"  {quoted(title)}:\n" + "".join(f"    {field}: {quoted(value)}\n" for field, value in fields.items() if value)

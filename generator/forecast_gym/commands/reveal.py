@@ -11,7 +11,7 @@ from forecast_gym.rules.next_entry import NextEntry
 
 
 def standing_commit(book: Book, round_id: str, name: str) -> Sealed:
-    sealed = round_named(round_id, book).standing.get(name)
+    sealed = round_named(round_id, book, paths.round_file(round_id)).standing.get(name)
     if sealed is None:
         problem = f"{name} has no commit in {round_id}."
         raise refused(

@@ -62,7 +62,7 @@ def make_seal(book: Book, state: RoundState, place: Place, answers: Answers, now
 
 
 def seal_table(gym: Gym, book: Book, round_id: str, name: str, table: Table, now: Time) -> Seal:
-    state = round_named(round_id, book)
+    state = round_named(round_id, book, paths.round_file(round_id))
     answers, notes = match(table, state.targets)
     if skipped := len(state.targets) - len({target for target, _ in answers}):
         notes.append(f"It leaves out {skipped:,} of the round's {counted(len(state.targets), 'target')}.")

@@ -100,7 +100,7 @@ def read_settings(data: bytes, name: str) -> Settings:
     document = Document(data, name)
     content = {key: value for key, value in document.content.items() if value != ""}
     for switch in ("witness", "timelock"):
-        if str(content.get(switch)).lower() in _OFF:
+        if str(content.get(switch, "")).lower() in _OFF:
             del content[switch]
     if isinstance(content.get("witness"), str):
         content["witness"] = [content["witness"]]

@@ -36,7 +36,7 @@ _PATTERNS = {
 _COMPILED = {kind: re.compile(f"{LEDGER}/{pattern}") for kind, pattern in _PATTERNS.items()}
 _RANK = {kind: rank for rank, kind in enumerate(_PATTERNS)}
 _NOUNS = {
-    "settings": ("change of settings", "changes of settings"),
+    "settings": ("settings record", ""),
     "proposer": ("proposer record", ""),
     "round": ("round", ""),
     "commit": ("commit", ""),

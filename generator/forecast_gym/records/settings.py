@@ -67,7 +67,6 @@ class Source(Strict, frozen=True, kw_only=True):
     missing: tuple[str, ...] = ()
     zone: str = "UTC"
     offset: str = "0s"
-    credit: str = ""
 
     def __post_init__(self) -> None:
         _check_zone(self.zone)

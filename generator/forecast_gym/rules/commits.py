@@ -24,10 +24,10 @@ class Arrival(NamedTuple):
     git_time: Time | None
 
 
-def round_named(round_id: str, book: Book) -> RoundState:
+def round_named(round_id: str, book: Book, where: str = "") -> RoundState:
     if round_id not in book.rounds:
         remedy = f"{suggestion(round_id, book.rounds)}`forecast-gym status` lists the open rounds."
-        raise refused("unknown-round", f"There is no round {round_id}.", remedy)
+        raise refused("unknown-round", f"There is no round {round_id}.", remedy, where)
     return book.rounds[round_id]
 
 

@@ -43,28 +43,33 @@ class Blocks:
         self.count = -(-len(rounds) // self.span)
 
     def of(self, targets: Iterable[Target]) -> Integers:
+        """The position of each target's round."""
         position = self.position
-        return np.array([position[target.round] for target in targets], dtype=np.int64) // self.span
+        return np.array([position[target.round] for target in targets], dtype=np.int64)
+
+    def mean(self, values: Floats, rounds: Integers) -> Estimate:
+        """With the larger of its standard errors clustered by block and by round: a few blocks can agree by luck."""
+        if not len(values):
+            return Estimate(None, None)
+        mean = float(values.mean())
+        by_block = _clustered_error(values - mean, rounds // self.span)
+        return Estimate(mean, None if by_block is None else max(by_block, _clustered_error(values - mean, rounds) or 0))
 
     @cached_property
     def resampled(self) -> Floats:
         """Bootstrap weights for the groups that `grouped` makes."""
         return resampled_counts(min(self.count, _MAX_BOOTSTRAP_BLOCKS), RESAMPLES)
 
-    def grouped(self, blocks: Integers) -> Integers:
+    def grouped(self, rounds: Integers) -> Integers:
         """Very many blocks are resampled in runs, which bounds the cost and only widens what is respected."""
-        return blocks * min(self.count, _MAX_BOOTSTRAP_BLOCKS) // self.count
+        return rounds // self.span * min(self.count, _MAX_BOOTSTRAP_BLOCKS) // self.count
 
 
-def mean_of(values: Floats, blocks: Integers) -> Estimate:
-    """The mean and its cluster-robust standard error, which needs two blocks."""
-    if not len(values):
-        return Estimate(None, None)
-    mean, used = float(values.mean()), int(np.count_nonzero(np.bincount(blocks)))
+def _clustered_error(residuals: Floats, clusters: Integers) -> float | None:
+    used = int(np.count_nonzero(np.bincount(clusters)))
     if used < 2:
-        return Estimate(mean, None)
-    residuals = np.bincount(blocks, weights=values - mean)
-    return Estimate(mean, float(np.sqrt(used / (used - 1) * (residuals**2).sum())) / len(values))
+        return None
+    return float(np.sqrt(used / (used - 1) * (np.bincount(clusters, weights=residuals) ** 2).sum())) / len(residuals)
 
 
 def band(samples: Floats) -> tuple[float, float] | None:

@@ -103,6 +103,11 @@ class Contest:
     def targets(self) -> list[Target]:
         return list({result.target: None for own in self.results.values() for result in own})
 
+    @property
+    def asked(self) -> list[Target]:
+        """What participation is a share of. History does not say what was opened, only what someone answered."""
+        return self.targets if self.source.grade == "imported" else self.opened
+
     @cached_property
     def blocks(self) -> Blocks:
         return Blocks(self.targets)
@@ -216,7 +221,7 @@ def _standing(
     results, totals = contest.results[entrant.name], contest.totals[entrant.name]
     sample = Sample(results, contest.blocks)
     since = entrant.first_close
-    opened = sum([target.closes >= since for target in contest.opened])
+    opened = sum([target.closes >= since for target in contest.asked])
     share = Fraction(len(results), opened) if opened else None
     total, count = sum(totals.values()), len(totals) * contest.scale
     defined = isinstance(skill, Skill)

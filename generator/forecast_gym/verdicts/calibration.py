@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from forecast_gym.exact.resampling import uniforms
-from forecast_gym.verdicts.blocks import MIN_BOOTSTRAP_BLOCKS, Estimate, Floats, Integers, band, mean_of
+from forecast_gym.verdicts.blocks import MIN_BOOTSTRAP_BLOCKS, Estimate, Floats, Integers, band
 from forecast_gym.verdicts.metrics import Sample, chance_below_and_at, is_ordered
 
 PIT_BINS = 10
@@ -61,8 +61,8 @@ def calibration(sample: Sample) -> Calibration:
 
 
 def _resampled(sample: Sample, rows: Integers) -> Integers | None:
-    blocks = sample.block[rows]
-    return sample.blocks.grouped(blocks) if len(np.unique(blocks)) >= MIN_BOOTSTRAP_BLOCKS else None
+    groups = sample.blocks.grouped(sample.rounds[rows])
+    return groups if len(np.unique(groups)) >= MIN_BOOTSTRAP_BLOCKS else None
 
 
 def _point(sample: Sample, claimed: float, rows: Integers, held: Floats) -> Point:
@@ -139,7 +139,7 @@ def _pit(sample: Sample) -> list[Estimate]:
                 lows[row], highs[row] = less / 10**score.chances.places, (less + at) / 10**score.chances.places
     if not len(lows) or np.isnan(lows).any():
         return []
-    return [mean_of(share, sample.block) for share in pit_shares(lows, highs, PIT_BINS)]
+    return [sample.blocks.mean(share, sample.rounds) for share in pit_shares(lows, highs, PIT_BINS)]
 
 
 def pit_shares(lows: Floats, highs: Floats, bins: int) -> Floats:

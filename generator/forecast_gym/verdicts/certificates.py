@@ -101,10 +101,10 @@ def _certificate(tally: Tally, status: Admission, rule: Rule, history: list[str]
     claims = {alpha: n for alpha, n in sorted(records[scope].claims.items()) if n}
     sentence = "No claim of coverage has been scored."
     if claims:
-        bar = f"that sum reaching {LIMIT}" if rule == "anytime" else "that probability falling to 1/20"
+        bar = f"that sum reaches {LIMIT}" if rule == "anytime" else "that probability falls to 1/20"
         sentence = (
             f"{_sentence(claims, records[scope].misses, tails[scope])} "
-            f"Betting against the claim has turned 1 into {rounded(*wealth)}. The bar here is {bar}."
+            f"Betting against the claim has turned 1 into {rounded(*wealth)}. The deciding rule deadmits when {bar}."
         )
     return Certificate(
         status=status,

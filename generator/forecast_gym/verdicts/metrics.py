@@ -13,7 +13,7 @@ from forecast_gym.exact.forms import Form
 from forecast_gym.exact.numbers import is_canonical
 from forecast_gym.exact.scores import Forecast, Score
 from forecast_gym.records.targets import Result
-from forecast_gym.verdicts.blocks import Blocks, Estimate, Floats, Integers, mean_of
+from forecast_gym.verdicts.blocks import Blocks, Estimate, Floats, Integers
 from forecast_gym.verdicts.certificates import percent
 
 SCORE_NAMES = {
@@ -38,7 +38,7 @@ class Sample:
         self.forfeits = [result for result in results if result.status == "forfeit"]
         revealed = [result for result in results if result.status == "scored"] if self.forfeits else results
         self.scores = [result.score for result in revealed if result.score]
-        self.block = blocks.of([result.target for result in revealed])
+        self.rounds = blocks.of([result.target for result in revealed])
 
     @cached_property
     def totals(self) -> Floats:
@@ -89,8 +89,8 @@ def coverage(sample: Sample) -> dict[str, Estimate]:
     for alpha in sorted(alphas, key=Fraction, reverse=True):
         rows, held = sample.covered.get(alpha, (np.zeros(0, dtype=np.int64), np.zeros(0)))
         withheld = sample.blocks.of([result.target for result in sample.forfeits if result.alpha == alpha])
-        found[percent(alpha)] = mean_of(
-            np.append(held, np.zeros(len(withheld))), np.append(sample.block[rows], withheld)
+        found[percent(alpha)] = sample.blocks.mean(
+            np.append(held, np.zeros(len(withheld))), np.append(sample.rounds[rows], withheld)
         )
     return found
 
@@ -98,32 +98,32 @@ def coverage(sample: Sample) -> dict[str, Estimate]:
 def mean_score(sample: Sample) -> Estimate:
     priced = [(result.target, result.score) for result in sample.forfeits if result.score]
     penalties = [score.total / score.scale for _, score in priced]
-    blocks = np.append(sample.block, sample.blocks.of([target for target, _ in priced]))
-    return mean_of(np.append(sample.totals, penalties), blocks)
+    rounds = np.append(sample.rounds, sample.blocks.of([target for target, _ in priced]))
+    return sample.blocks.mean(np.append(sample.totals, penalties), rounds)
 
 
 def metrics(sample: Sample) -> dict[str, Estimate]:
     """The figures that exist for this kind of forecast."""
-    scores, block = sample.scores, sample.block
+    scores, rounds = sample.scores, sample.rounds
     if not scores:
         return {}
-    found = {SCORE_NAMES[scores[0].form.kind]: mean_of(sample.totals, block)}
+    found = {SCORE_NAMES[scores[0].form.kind]: sample.blocks.mean(sample.totals, rounds)}
     if scores[0].width is not None:
         width = np.array([(score.width or 0) / score.scale for score in scores])
         over = np.array([score.over / score.scale for score in scores])
-        found["width"], found["overprediction"] = mean_of(width, block), mean_of(over, block)
-        found["underprediction"] = mean_of(np.maximum(sample.totals - width - over, 0), block)
+        found["width"], found["overprediction"] = sample.blocks.mean(width, rounds), sample.blocks.mean(over, rounds)
+        found["underprediction"] = sample.blocks.mean(np.maximum(sample.totals - width - over, 0), rounds)
     if scores[0].error is not None:
         errors = np.array([(score.error or 0) / score.scale for score in scores])
-        squared = mean_of(errors**2, block)
+        squared = sample.blocks.mean(errors**2, rounds)
         root = math.sqrt(squared.value or 0)
-        found["mae"], found["bias"] = mean_of(np.abs(errors), block), mean_of(errors, block)
+        found["mae"], found["bias"] = sample.blocks.mean(np.abs(errors), rounds), sample.blocks.mean(errors, rounds)
         found["rmse"] = Estimate(root, squared.se / (2 * root) if squared.se and root else squared.se)
     found |= {f"coverage_{claimed}": estimate for claimed, estimate in coverage(sample).items()}
     if TAIL_ALPHA in sample.covered:
         rows, held = sample.covered[TAIL_ALPHA]
-        found["tail_frequency"] = mean_of(1 - held, block[rows])
-        found["tail_score"] = mean_of(sample.totals[rows[held == 0]], block[rows[held == 0]])
+        found["tail_frequency"] = sample.blocks.mean(1 - held, rounds[rows])
+        found["tail_score"] = sample.blocks.mean(sample.totals[rows[held == 0]], rounds[rows[held == 0]])
     return found | (_of_probabilities(sample) if scores[0].chances else {})
 
 
@@ -133,17 +133,19 @@ def _of_probabilities(sample: Sample) -> dict[str, Estimate]:
     finite = np.isfinite(logs)
     # A probability of 0 for what happened has an infinite log score. It is counted, never clipped.
     found = {
-        "log_score": mean_of(logs, sample.block) if finite.all() else Estimate(None, None),
-        "zero_probability": mean_of((~finite).astype(np.float64), sample.block),
+        "log_score": sample.blocks.mean(logs, sample.rounds) if finite.all() else Estimate(None, None),
+        "zero_probability": sample.blocks.mean((~finite).astype(np.float64), sample.rounds),
     }
     if not finite.all():
-        found["log_score_where_finite"] = mean_of(logs[finite], sample.block[finite])
+        found["log_score_where_finite"] = sample.blocks.mean(logs[finite], sample.rounds[finite])
     if chances[0][0].form.kind == "pmf" and is_ordered(sample):
-        found["rps"] = mean_of(np.array([_ranked(score, forecast) for score, forecast in chances]), sample.block)
+        found["rps"] = sample.blocks.mean(
+            np.array([_ranked(score, forecast) for score, forecast in chances]), sample.rounds
+        )
     stated, happened, bins, rows = sample.events
     gaps = happened - stated
     # With each bin's sign held fixed the error is a mean, so it has a mean's standard error.
-    found["ece"] = mean_of(gaps * np.sign(np.bincount(bins, weights=gaps))[bins], sample.block[rows])
+    found["ece"] = sample.blocks.mean(gaps * np.sign(np.bincount(bins, weights=gaps))[bins], sample.rounds[rows])
     return found
 
 

@@ -1,0 +1,210 @@
+"""Commands on a real repository: what they leave, and what they refuse."""
+
+import os
+
+import pytest
+
+from forecast_gym.battery.story import HOUR, INTERVAL, START, later
+from forecast_gym.commands.join import Joining, join
+from forecast_gym.commands.open_round import open_round, plan_from
+from forecast_gym.commands.record import Question, record
+from forecast_gym.commands.resolve import resolve
+from forecast_gym.commands.reveal import reveal
+from forecast_gym.commands.seal import seal
+from forecast_gym.commands.sweep import sweep
+from forecast_gym.commands.verify import verify
+from forecast_gym.world import folder
+from forecast_gym.world.git import Repository
+from gyms import Desk, refusal_codes, refusals_of, table
+from support import git, run, run_json
+
+CLOSE, DUE = later(START, HOUR), later(START, 2 * HOUR)
+OUTCOME = f"target,time,value\noslo,{DUE},26"
+
+
+def open_with(desk, text, name="r1", closes=CLOSE):
+    with desk.gym.drafting() as entry:
+        series = entry.book.settings.series[0]
+        return open_round(desk.gym, entry, series, plan_from(table(text), entry, series, name, closes))
+
+
+@pytest.fixture
+def desk(tmp_path):
+    desk = Desk(tmp_path / "a gym")
+    desk.do(join, Joining("elm"))
+    open_with(desk, f"target,time\noslo,{DUE}")
+    sweep(desk.gym)
+    return desk
+
+
+@pytest.fixture
+def matured(desk):
+    desk.do(seal, "r1", "elm", table(INTERVAL))
+    sweep(desk.gym)
+    desk.now = DUE
+    desk.do(reveal, "r1", "elm")
+    desk.do(resolve, desk.series, table(OUTCOME))
+    return desk
+
+
+def score_of(desk):
+    return record(desk.gym, desk.now).boards(Question()).boards[0].proposers[0].score_exact
+
+
+def test_a_refusal_leaves_the_ledger_as_it_was(desk):
+    before = desk.files()
+    attempts = {
+        "no-attribution": (desk.do, join, Joining("fir", attribution=" ")),
+        "bad-name": (desk.do, join, Joining("../fir")),
+        "name-taken": (desk.do, join, Joining("Elm")),
+        "unknown-round": (desk.do, seal, "r2", "elm", table(INTERVAL)),
+        "unknown-proposer": (desk.do, seal, "r1", "fir", table(INTERVAL)),
+        "unknown-commit": (desk.do, reveal, "r1", "elm"),
+        "premature-outcome": (desk.do, resolve, desk.series, table(OUTCOME)),
+        "unknown-target": (desk.do, resolve, desk.series, table(f"target,time,value\nolso,{START},1")),
+        "conflicting-outcomes": (
+            desk.do,
+            resolve,
+            desk.series,
+            table(f"target,time,value\noslo,{START},1\noslo,{START},2"),
+        ),
+        "closes-too-late": (open_with, desk, f"target,time\noslo,{CLOSE}", "r2"),
+        "already-closed": (open_with, desk, f"target,time\noslo,{DUE}", "r2", START),
+        "duplicate-target": (open_with, desk, f"target,time\noslo,{DUE}\noslo,{DUE}", "r2"),
+        "changed-keys": (open_with, desk, f"target,depth,time\noslo,1,{DUE}", "r2"),
+    }
+    for code, (action, *arguments) in attempts.items():
+        (refusal,) = refusals_of(action, *arguments)
+        assert refusal.code == code
+        assert refusal.where, refusal
+        assert refusal.remedy
+    assert desk.files() == before
+    assert desk.gym.vault.places() == []
+
+
+def test_several_targets_under_the_binomial_rule_get_a_note(desk):
+    assert open_with(desk, f"target,time\noslo,{DUE}", "one").notes == []
+    assert "anytime" in open_with(desk, f"target,time\noslo,{DUE}\nrome,{DUE}", "two").notes[0]
+
+
+def test_a_higher_seq_replaces_a_lower_and_both_stay(desk):
+    first = desk.do(seal, "r1", "elm", table(INTERVAL))
+    second = desk.do(seal, "r1", "elm", table(INTERVAL.replace("20", "30")))
+    assert set(sweep(desk.gym).files) == {*first.files, *second.files}
+    assert os.stat(first.kept_at).st_mode & 0o077 == 0
+    desk.now = DUE
+    desk.do(reveal, "r1", "elm")
+    desk.do(resolve, desk.series, table(OUTCOME))
+    sweep(desk.gym)
+    assert score_of(desk) == "20"
+
+
+def test_the_same_forecast_never_has_the_same_hash(desk):
+    assert len({desk.do(seal, "r1", "elm", table(INTERVAL)).sha256 for _ in range(3)}) == 3
+
+
+@pytest.mark.parametrize(("date", "codes"), [(later(CLOSE, -1), []), (CLOSE, ["late-commit"])])
+def test_gits_time_is_judged_and_recorded(desk, date, codes):
+    desk.do(seal, "r1", "elm", table(INTERVAL))
+    git("add", "ledger", cwd=desk.gym.root)
+    git("commit", "-m", "Enter", cwd=desk.gym.root, env={"GIT_AUTHOR_DATE": START, "GIT_COMMITTER_DATE": date})
+    assert [refusal.code for refusal in sweep(desk.gym).refusals] == codes
+    assert (date.encode() in (desk.gym.folder.read("ledger/log/000002.json") or b"")) == (not codes)
+
+
+def test_nothing_that_is_refused_blocks_the_rest(matured):
+    strays = {
+        "ledger/rounds/r1/comits/elm.1.json": "stray-file",
+        "ledger/rounds/r1/commits/elm.7.json": "malformed-file",
+        "ledger/scores/r1/000009.csv": "wrong-score",
+    }
+    matured.gym.folder.write(dict.fromkeys(strays, b"\xff{"))
+    matured.gym.folder.write({"ledger/gym.yaml": b"name: test\nseries:\n  rain: {alfa: 1/4}\n"})
+    report = sweep(matured.gym)
+    assert {refusal.where: refusal.code for refusal in report.refusals} == strays | {
+        "ledger/gym.yaml:3": "bad-settings"
+    }
+    assert score_of(matured) == "58"
+    assert sorted(verify(matured.gym).waiting) == sorted(strays)
+
+
+def test_a_tampered_reveal_can_be_put_right(matured):
+    path = "ledger/rounds/r1/reveals/elm.1.csv"
+    matured.gym.folder.write({path: matured.gym.folder.read(path).replace(b"|20", b"|30")})
+    assert [refusal.code for refusal in sweep(matured.gym).refusals] == ["tampered-reveal"]
+    assert score_of(matured) is None
+    matured.do(reveal, "r1", "elm")
+    sweep(matured.gym)
+    assert score_of(matured) == "58"
+
+
+def test_resolving_again_says_what_a_revision_does_and_a_correction_supersedes(matured):
+    sweep(matured.gym)
+    assert matured.do(resolve, matured.series, table(OUTCOME)).files == []
+    assert "--correct" in matured.do(resolve, matured.series, table(OUTCOME.replace(",26", ",15"))).notes[0]
+    sweep(matured.gym)
+    assert score_of(matured) == "58"
+    matured.do(resolve, matured.series, table(OUTCOME.replace(",26", ",15")), reason="misread")
+    sweep(matured.gym)
+    assert score_of(matured) == "10"
+    matured.do(resolve, matured.series, table(f"target,time\noslo,{DUE}"), reason="called off", void=True)
+    sweep(matured.gym)
+    assert score_of(matured) is None
+
+
+@pytest.mark.parametrize("step", range(6))
+def test_a_sweep_killed_at_any_write_leaves_the_ledger_whole(matured, monkeypatch, step):
+    calls = iter(range(99))
+
+    def dying(action):
+        def act(*arguments, **options):
+            if next(calls) == step:
+                raise KeyboardInterrupt
+            return action(*arguments, **options)
+
+        return act
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "write_whole", dying(folder.write_whole))
+        patch.setattr(Repository, "make_revision", dying(Repository.make_revision))
+        patch.setattr(Repository, "advance", dying(Repository.advance))
+        patch.setattr("forecast_gym.commands.sweep.report", dying(lambda *arguments: None))
+        with pytest.raises(KeyboardInterrupt):
+            sweep(matured.gym)
+    verify(matured.gym)
+    assert sweep(matured.gym).refusals == []
+    assert (score_of(matured), verify(matured.gym).waiting) == ("58", [])
+    assert git("status", "--porcelain", cwd=matured.gym.root) == ""
+
+
+def test_a_sweep_takes_nothing_else_into_its_revision(matured):
+    (matured.gym.root / "notes.txt").write_text("private")
+    git("add", "notes.txt", cwd=matured.gym.root)
+    sweep(matured.gym)
+    assert git("status", "--porcelain", cwd=matured.gym.root) == "A  notes.txt"
+
+
+def test_a_clock_behind_the_log_is_refused(desk):
+    desk.now = later(START, -60)
+    assert refusal_codes(sweep, desk.gym) == []
+    desk.now = later(START, -61)
+    assert refusal_codes(sweep, desk.gym) == ["clock-mismatch"]
+
+
+def test_upgrade_refreshes_the_machinery_and_nothing_else(tmp_path):
+    no_identity = {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "user.useConfigOnly",
+        "GIT_CONFIG_VALUE_0": "true",
+    }
+    run("init", tmp_path, env=no_identity)
+    assert run_json("upgrade", cwd=tmp_path)["files"] == []
+    aged = [".github/workflows/sweep.yml", "generator/forecast_gym/gone.py", "verify.py"]
+    for path in [*aged, "README.md"]:
+        (tmp_path / path).write_text("old")
+    git("add", "--all", cwd=tmp_path)
+    git("commit", "-m", "An older release", cwd=tmp_path)
+    assert run_json("upgrade", cwd=tmp_path)["files"] == aged
+    assert git("diff", "--name-only", "HEAD~2", cwd=tmp_path) == "README.md"
+    assert git("status", "--porcelain", cwd=tmp_path) == ""

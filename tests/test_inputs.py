@@ -1,0 +1,199 @@
+"""Files as people save them give the clean file's result, or a message that names the cause."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forecast_gym.battery.story import START, Story
+from forecast_gym.exact.numbers import canonical, is_canonical
+from forecast_gym.records.answers import match
+from forecast_gym.records.config import read_settings
+from forecast_gym.records.rows import Round
+from forecast_gym.records.settings import Series
+from forecast_gym.records.spellings import Dates, Numbers
+from forecast_gym.records.targets import targets_of
+from gyms import refusal_codes, refusals_of, standing, table
+
+JAN_9, JAN_16 = "2027-01-09T00:00:00Z", "2027-01-16T00:00:00Z"
+
+
+def read(text, **rules):
+    rows = [
+        {"location": at, "horizon": str(h), "time": time}
+        for at in ("01", "10")
+        for h, time in enumerate([JAN_9, JAN_16])
+    ]
+    series = Series(name="flu", keys=("location", "horizon"), **rules)
+    round_ = Round(
+        id="r",
+        series=series,
+        opened=START,
+        closes=START,
+        reveal_by=START,
+        imported=False,
+        lock=None,
+        labels={},
+        targets=rows,
+    )
+    return [(*target.cells, own.form.at, own.text) for target, own in match(table(text), targets_of(round_)).answers]
+
+
+def quantiles(*pairs):
+    return "location,horizon,level,value\n" + "".join(f"01,0,{level},{value}\n" for level, value in pairs)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "location,horizon,lower,upper\n01,1,10.5,2000",
+        "\ufefflocation;horizon;lower;upper\r\n01;1;10,5;2.000,0\r\n",
+        'My forecast,,,\n\n Location ,HORIZON,Lower,Upper\n,,,\n01, 1 ,1.05e1," 2,000 "\n\n',
+        "\tupper\tlower\tTarget End Date\tlocation\n1\t2000\t+10.50\t1/16/2027\t01",
+        "sep=;\nlocation;date;lower;upper;alpha\n01;16.01.2027 00:00;10,5;2 000;0,2",
+        'location,time,lower,upper,alpha\r01,"Jan 16, 2027",10.5,2000,20%\r',
+    ],
+)
+def test_every_way_of_saving_one_forecast_reads_the_same(text):
+    assert read(text) == [("01", "1", JAN_16, "1/5", "10.5|2000")]
+
+
+@pytest.mark.parametrize(
+    ("text", "rules", "code", "where", "words"),
+    [
+        ("location,horizon,lower,upper\n01,0,1,2\n1,0,1,2", {}, "unknown-target", 3, "Did you mean 01?"),
+        (quantiles(("0.151", 1)), {"levels": ("0.15",)}, "unknown-level", 2, "0.151"),
+        (quantiles((0, 1)), {}, "bad-level", 2, "strictly between 0 and 1"),
+        (quantiles((1, 1)), {}, "bad-level", 2, "strictly between 0 and 1"),
+        ("location,horizon,lower,upper,alpha\n01,0,1,2,0", {}, "bad-level", 2, "strictly between 0 and 1"),
+        (
+            quantiles((0.25, 10), (0.5, 21), (0.75, 20)),
+            {},
+            "crossed-values",
+            4,
+            "21 > 20, though its values must not fall (lines 3 and 4)",
+        ),
+        (quantiles(("0.5", 1), ("0.50", 1)), {}, "duplicate-forecast", 3, "lines 2 and 3"),
+        (
+            quantiles((0.25, 1), (0.5, 1)),
+            {"levels": ("0.25", "0.5", "0.75")},
+            "missing-level",
+            2,
+            "01, horizon 0 lacks level 0.75",
+        ),
+        (
+            "location,horizon,target_end_date,value\n01,1,2027-01-09,3",
+            {},
+            "unknown-target",
+            2,
+            "Did you mean 2027-01-16?",
+        ),
+        ("location,lower,upper\n01,1,2", {}, "ambiguous-target", 2, "horizon"),
+        ('location,horizon,lower,upper\n01,0,1,"1,234"', {}, "bad-number", 2, "thousands or decimals"),
+        ("location,horizon,lower,upper\n01,0,1,5,2,5", {}, "ragged-row", 2, "decimal comma"),
+        ("location,horizon,lower,uper\n01,0,1,2", {}, "missing-column", 1, "Did you mean uper?"),
+        ("location,horizon,lower,upper\n01,0,-0.1,2", {"minimum": "0"}, "out-of-range", 2, "below the minimum of 0"),
+        ("location,horizon,probability\n01,0,1.01", {}, "out-of-range", 2, "above the maximum of 1"),
+        ("location,horizon,probability\n01,0,1", {"kinds": ("quantile",)}, "wrong-kind", 2, "quantile"),
+        (
+            "location,horizon,output_type,output_type_id,value\n01,0,pmf,1,.5\n01,0,pmf,2,.49",
+            {},
+            "bad-probabilities",
+            2,
+            "0.99",
+        ),
+        ("location,horizon,lower,upper\n01,0,1,1e999", {}, "bad-number", 2, "past the limit"),
+        (b"location,horizon,lower,upper\nM\xfcnchen,0,1,2", {}, "unreadable-file", 2, "UTF-8"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(text, rules, code, where, words):
+    refusal = refusals_of(read, text, **rules)[0]
+    assert (refusal.code, refusal.where) == (code, f"table.csv:{where}")
+    assert words in str(refusal)
+
+
+def test_every_problem_is_reported_at_once():
+    text = "\ufeff;location;time;lower;upper\r\n1;01;1/9/2027;1;2\r\n2;10;2027-01-09;NaN;2\r\n"
+    assert [(r.code, r.where) for r in refusals_of(read, text)] == [
+        ("bad-time", "table.csv:2"),
+        ("bad-number", "table.csv:3"),
+    ]
+
+
+def test_float_noise_in_levels_is_removed_and_equal_neighbours_are_valid():
+    story = Story("alpha: 3/10, levels: [0.15, 0.5, 0.85]")
+    forecast = "target,level,value\noslo,0.8500000000000001,20\noslo,0.15000000000000002,10\noslo,0.50,14"
+    story.play({"elm": forecast}, {"oslo": "15"})
+    assert (standing(story).score_exact, standing(story).coverage) == ("4/3", {"70": 1})
+    assert read(quantiles((0.25, "-0"), (0.5, 0)))[0][-1] == "0|0"
+
+
+def test_a_reveal_is_held_to_the_rules_again():
+    story = Story("levels: [0.25, 0.5, 0.75]")
+    story.open()
+    story.seal(table="target,level,value\noslo,0.25,1\noslo,0.5,2\noslo,0.75,3")
+    story.seal(reveal=story.kept["r1", "elm"][1].replace(b"|0.75", b"").replace(b"|3", b""))
+    story.sweep()
+    story.now = story.round().closes
+    story.reveal()
+    assert "target oslo lacks level 0.75" in refusals_of(story.sweep)[0].problem
+
+
+@pytest.mark.parametrize("text", ["1_0", "\u0661", "NaN", "inf", "", "1e9999999999", "0x10", "1e-401", "1" * 31, "--1"])
+def test_what_is_not_a_bounded_number_is_refused(text):
+    with pytest.raises(ValueError, match=r"not a number|past the limit"):
+        canonical(text)
+
+
+@given(st.floats(-1e29, 1e29))
+def test_every_double_has_one_exact_spelling(number):
+    assert is_canonical(canonical(repr(number)))
+    assert float(canonical(repr(number))) == number
+
+
+@given(st.text("0123456789-+.,eE/: TZam", max_size=22))
+def test_any_cell_gives_a_canonical_value_or_a_value_error(cell):
+    for read_cell, is_valid in (
+        (Numbers([cell]).read, is_canonical),
+        (Dates([cell]).read, lambda time: len(time) == 20),
+    ):
+        try:
+            value = read_cell(cell)
+        except ValueError:
+            continue
+        assert is_valid(value)
+
+
+def settings(text):
+    return read_settings(text.encode(), "gym.yaml")
+
+
+def test_yaml_scalars_stay_text():
+    (series,) = settings(
+        "name: NO\nseries:\n  010:\n    alpha: 0.1\n    schedule: {every: day, at: 23:00, targets: {place: [01, NO]}}"
+    ).series
+    assert (series.name, series.alpha, series.schedule.at, series.schedule.targets) == (
+        "010",
+        "1/10",
+        "23:00",
+        {"place": ("01", "NO")},
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        ("name: a\nname: b", 2, "set twice"),
+        ("name: a\nseries:\n  rain:\n    alfa: 1/4", 4, "Did you mean alpha?"),
+        ("name: a\nseries:\n  rain:\n    units: mm\n    alpha: 0", 5, "strictly between"),
+        ("name: a\nseries:\n  rain:\n    schedule:\n      every: fortnight", 5, "fortnight"),
+        ("name: a\nseries:\n  rain:\n    schedule: {every: day, zone: Oslo, targets: {}}", 4, "not a time zone"),
+        ("name: a\nx: &x [1]\ny: [*x, *x]", 2, "alias"),
+        ("name: a\n  b: c", 2, "not valid YAML"),
+        ("name: " + "[" * 5000, 1, "nests deeper"),
+    ],
+)
+def test_a_fault_in_the_settings_is_named_with_its_line(text, line, words):
+    (refusal,) = refusals_of(settings, text)
+    assert (refusal.code, refusal.where) == ("bad-settings", f"gym.yaml:{line}")
+    assert words in str(refusal)
+    assert refusal_codes(settings, "name: a") == []
