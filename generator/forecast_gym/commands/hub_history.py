@@ -1,41 +1,60 @@
 """Turn a hub's rows into targets and forecasts, counting all that cannot be. `evaluate` and `import-hub` share it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import date, timedelta
-from functools import cache
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import compress
+from typing import NamedTuple, cast
 
+import numpy as np
+import polars as pl
+
+from forecast_gym.commands.hub_tasks import Tasks
 from forecast_gym.commands.record import Unscored
-from forecast_gym.exact.forms import KINDS, Form, Kind
+from forecast_gym.exact.forms import KINDS, SEPARATOR, Form, Kind
 from forecast_gym.exact.numbers import canonical
 from forecast_gym.exact.scores import Forecast
-from forecast_gym.records.forecasts import form_faults
-from forecast_gym.records.hub_config import STEP_DAYS, HubSeries
-from forecast_gym.records.layouts import Draft, Misshapen, arrange, finish
-from forecast_gym.records.names import check_text, counted
-from forecast_gym.records.refusals import Refused, refused
-from forecast_gym.records.settings import HORIZON
-from forecast_gym.records.spellings import Dates
-from forecast_gym.records.tables import MISSING, TIME_COLUMNS, Table
-from forecast_gym.records.targets import Target, is_nowcast
-from forecast_gym.records.times import Time, instant, shifted
+from forecast_gym.records.forecasts import faults, form_faults
+from forecast_gym.records.layouts import Misshapen, arrange
+from forecast_gym.records.names import counted
+from forecast_gym.records.settings import Series
+from forecast_gym.records.tables import TIME_COLUMNS, Table
+from forecast_gym.records.targets import Target
+from forecast_gym.records.times import Time
 from forecast_gym.records.truth import Truth, vintage_warnings
 from forecast_gym.verdicts.selection import Condition, passes
-from forecast_gym.world.hub import Hub, RoundRows
+from forecast_gym.world.hub import Hub
+from forecast_gym.world.round_rows import Integers, RoundRows
 
 _KINDS: dict[str | None, Kind] = {kind: kind for kind in KINDS[1:]}
+_TWICE = "given twice; only the first counts"
+_OUTSIDE = "a value is outside the range in tasks.json"
+_UNLISTED = "their output type or levels are not those in tasks.json"
 
 
-class Found(NamedTuple):
-    """A forecast whose target and form are known. Its values are still in the round's frame, at `row`."""
-
-    row: int
-    proposer: str
-    target: Target
+class _Arranged(NamedTuple):
     form: Form
     order: tuple[int, ...]
+    unlisted: bool
+
+
+class Batch(NamedTuple):
+    """Forecasts of one series that were written alike. Their values are still in the round's rows."""
+
+    series: Series
+    form: Form
+    # Where each of the form's values was written.
+    order: tuple[int, ...]
+    forecasts: Integers
+    proposers: list[str]
+    targets: list[Target]
+
+    def keeping(self, kept: Iterable[object]) -> "Batch":
+        mask = list(map(bool, kept))
+        if all(mask):
+            return self
+        proposers, targets = list(compress(self.proposers, mask)), list(compress(self.targets, mask))
+        return self._replace(forecasts=self.forecasts[mask], proposers=proposers, targets=targets)
 
 
 class HubHistory:
@@ -49,57 +68,83 @@ class HubHistory:
             for own in hub.series
             if passes(named := {"series": own.series.name} | own.series.labels, [c for c in where if c.column in named])
         }
-        self._dates = Dates()
+        self._tasks = Tasks(hub, self.chosen)
         self._truths: dict[str, Truth | None] = {}
         self._borrowing: list[str] = []
         self._unscored: Counter[tuple[str, str]] = Counter()
         self._examples: dict[tuple[str, str], str] = {}
         self._oddities: Counter[str] = Counter()
-        self._shape = cache(self._arranged)
+        self._shape = lru_cache(maxsize=4096)(self._arranged)
 
-    def forecasts(self, rows: RoundRows) -> Iterator[Found]:
+    def batches(self, rows: RoundRows) -> Iterator[Batch]:
+        """All the round's forecasts whose target and form are known. The rest are counted."""
         self.hub.warnings += rows.unreadable
-        frame, targets = rows.forecasts, dict[tuple[str | None, ...], tuple[Target | str | None, str, list[str]]]()
-        made: dict[tuple[str, ...], Target] = {}
-        wanted = [passes({"proposer": own.proposer}, self._by_proposer) for own in rows.files]
-        seen = set()
-        cells = zip(*(frame[column].to_list() for column in self.hub.task_ids), strict=True)
-        columns = frame["file"].to_list(), cells, frame["output_type"].to_list(), frame["ids"].list.join("\n").to_list()
-        for row, (file, task, output_type, ids) in enumerate(zip(*columns, strict=True)):
-            target, series, oddities = targets.get(task) or targets.setdefault(task, self._target(rows.id, task, made))
-            if target is None or not wanted[file]:
+        tasks = self._tasks.of(rows)
+        names = sorted({own.proposer for own in rows.files})
+        proposer = np.array([names.index(own.proposer) for own in rows.files])[rows.file]
+        wanted = np.array([passes({"proposer": name}, self._by_proposer) for name in names])[proposer]
+        wanted &= np.array([bool(task.target or task.fault) for task in tasks], dtype=bool)[rows.task]
+        # Tasks that are spelt differently may be one target, and then share its number.
+        numbers: dict[object, int] = {}
+        target = np.array([numbers.setdefault(task.target, len(numbers)) for task in tasks], dtype=np.int64)[rows.task]
+        kind = np.array([KINDS.index(_kind(own) or "interval") for own, _ in rows.shapes], dtype=np.int64)[rows.shape]
+        first = np.zeros(len(target), dtype=bool)
+        first[np.unique((target * len(names) + proposer) * len(KINDS) + kind, return_index=True)[1]] = True
+        # Forecasts that agree in series, fault, shape and being first share a fate, which is decided once.
+        causes: dict[tuple[str, str | None], int] = {}
+        cause = np.array([causes.setdefault((task.series, task.fault), len(causes)) for task in tasks], dtype=np.int64)
+        forecasts = np.flatnonzero(wanted)
+        alike = ((cause[rows.task] * len(rows.shapes) + rows.shape) * 2 + first)[forecasts]
+        _, examples, group = np.unique(alike, return_index=True, return_inverse=True)
+        fates: dict[tuple[str, _Arranged | str], int] = {}
+        fate = np.empty(len(examples), dtype=np.int64)
+        for at in np.argsort(examples):
+            example = forecasts[examples[at]]
+            task = tasks[rows.task[example]]
+            shape = task.fault or self._shape(task.series, *rows.shapes[rows.shape[example]])
+            fate[at] = fates.setdefault((task.series, shape if first[example] or task.fault else _TWICE), len(fates))
+        for (series, shape), number in fates.items():
+            own = forecasts[fate[group] == number]
+            if isinstance(shape, str):
+                self.leave_out(shape, series, rows, own)
                 continue
-            proposer = rows.files[file].proposer
-            shape = target if isinstance(target, str) else self._shape(series, output_type, ids)
-            if isinstance(shape, str) or isinstance(target, str):
-                self.leave_out(str(shape), series, rows, row)
-            elif (slot := (proposer, target, output_type)) in seen:
-                self.leave_out("given twice; the first is scored", series, rows, row)
-            else:
-                seen.add(slot)
-                if oddities or shape[2]:
-                    self._oddities.update([*oddities, *shape[2]])
-                yield Found(row, proposer, target, shape[0], shape[1])
+            asked = [tasks[at] for at in rows.task[own].tolist()]
+            self._oddities.update([oddity for task in asked for oddity in task.oddities])
+            self._oddities[_UNLISTED] += len(own) * shape.unlisted
+            targets = cast(list[Target], [task.target for task in asked])
+            proposers = [names[at] for at in proposer[own].tolist()]
+            yield Batch(targets[0].series, shape.form, shape.order, own, proposers, targets)
 
-    def exactly(self, wanted: Sequence[Found], rows: RoundRows) -> Iterator[tuple[Found, Forecast]]:
-        """The forecasts, by the same rules as any table's. Those that cannot be scored are counted."""
-        cells = rows.forecasts.select("ids", "values")[[found.row for found in wanted]]
-        for found, (ids, values) in zip(wanted, cells.iter_rows(), strict=True):
-            draft = Draft(found.form.kind, "", [label.strip() for label in ids], values, [0] * len(values))
+    def exactly(self, batch: Batch, rows: RoundRows) -> Iterator[tuple[int, Forecast]]:
+        """Each forecast after its place in the batch, by the rules of any table. Invalid ones are counted."""
+        width, values = len(batch.order), rows.values(batch.forecasts, batch.order).to_list()
+        for at, shape in enumerate(rows.shape[batch.forecasts].tolist()):
             try:
-                yield found, finish(draft, found.target.series, "", "", canonical, history=True)
-            except Refused as error:
-                self.leave_out(f"invalid ({error.refusals[0].code})", found.target.series.name, rows, found.row)
+                text = SEPARATOR.join(map(canonical, values[at * width : (at + 1) * width]))
+            except ValueError:
+                code: str | None = "bad-number"
+            else:
+                draws = SEPARATOR.join(rows.shapes[shape][1]) if batch.form.kind == "sample" else ""
+                forecast = Forecast.of(batch.form, text, draws)
+                code = next((fault.code for fault in faults(forecast, batch.series, history=True)), None)
+            if code:
+                self.leave_out(f"invalid ({code})", batch.series.name, rows, batch.forecasts[at : at + 1])
+            else:
+                yield at, forecast
 
-    def leave_out(self, reason: str, series: str, rows: RoundRows | None = None, row: int = 0) -> None:
-        self._unscored[reason, series] += 1
-        if rows and (reason, series) not in self._examples:
-            self._examples[reason, series] = (
-                f"{rows.files[rows.forecasts['file'][row]].file.name}:{rows.forecasts['line'][row]}"
-            )
+    def note_range(self, batch: Batch, rows: RoundRows) -> None:
+        """Only a warning rests on this, so floats will do."""
+        series, kind = batch.series, batch.form.kind
+        if kind not in ("pmf", "cdf") and (series.minimum or series.maximum):
+            order = batch.order if kind == "sample" else (batch.order[0], batch.order[-1])
+            numbers = rows.values(batch.forecasts, order).str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+            outside = (numbers < float(series.minimum or "-inf")) | (numbers > float(series.maximum or "inf"))
+            self._oddities[_OUTSIDE] += int(outside.reshape(-1, len(order)).any(axis=1).sum())
 
-    def note(self, oddity: str, forecasts: int) -> None:
-        self._oddities[oddity] += forecasts
+    def leave_out(self, reason: str, series: str, rows: RoundRows, forecasts: Integers) -> None:
+        if len(forecasts):
+            self._unscored[reason, series] += len(forecasts)
+            self._examples.setdefault((reason, series), rows.where(forecasts[0]))
 
     @property
     def unscored(self) -> list[Unscored]:
@@ -115,8 +160,7 @@ class HubHistory:
             found.append("The hub has no target data, so nothing is scored. Give a table with --outcomes.")
         return [*self.hub.warnings, *found, *vintage_warnings(filter(None, self._truths.values()), self._as_of)]
 
-    def truth(self, target: Target) -> Truth | None:
-        series = target.series
+    def truth(self, series: Series) -> Truth | None:
         if series.name not in self._truths:
             table, timed = self.table, series.time_column is not None
             self._truths[series.name] = None
@@ -137,73 +181,17 @@ class HubHistory:
                 self._truths[series.name] = Truth(table, series, series.keys, timed=timed, as_of=self._as_of)
         return self._truths[series.name]
 
-    def _arranged(self, name: str, output_type: str | None, ids: str) -> tuple[Form, tuple[int, ...], list[str]] | str:
+    def _arranged(self, name: str, output_type: str | None, ids: tuple[str, ...]) -> _Arranged | str:
         series = next(own.series for own in self.hub.series if own.series.name == name)
-        kind = _KINDS.get(output_type and output_type.strip().lower())
+        kind = _kind(output_type)
         if kind is None:
             return "unknown output type"
         try:
-            form, order = arrange(kind, "", tuple(label.strip() for label in ids.split("\n")), series.categories)
+            form, order = arrange(kind, "", ids, series.categories)
         except Misshapen as error:
             return f"invalid ({error.fault.code})"
-        unlisted = any(form_faults(form, series))
-        return form, order, ["their output type or levels are not those in tasks.json"] if unlisted else []
+        return _Arranged(form, order, any(form_faults(form, series)))
 
-    def _target(
-        self, round_id: str, task: tuple[str | None, ...], made: dict[tuple[str, ...], Target]
-    ) -> tuple[Target | str | None, str, list[str]]:
-        """The target, or why there is none, or None if it was filtered out; its series; and what is odd about it."""
-        texts = (cell.strip() if cell else "" for cell in task)
-        cells = {column: "" if text in MISSING else text for column, text in zip(self.hub.task_ids, texts, strict=True)}
-        own = next((own for own in self.hub.series if own.series.labels.items() <= cells.items()), None)
-        if own is None:
-            return "its target is not in tasks.json" if len(self.chosen) == len(self.hub.series) else None, "", []
-        series = own.series
-        if series.name not in self.chosen:
-            return None, series.name, []
-        keys = {key: cells[key] or "NA" for key in series.keys}
-        try:
-            for key, value in keys.items():
-                check_text(value, key)
-            stated = cells.get(series.round_column or "")
-            if stated and stated != round_id and self._dates.read(stated)[:10] != round_id:
-                return "its round is not its file's", series.name, []
-            time, implied = self._times(own, cells, round_id)
-        except (ValueError, OverflowError):
-            return "a date or a key cannot be read", series.name, []
-        oddities = [
-            f"their {key} is not listed in tasks.json" for key in series.keys if cells[key] not in own.allowed[key]
-        ]
-        oddities += [f"their {series.time_column} disagrees with their horizon"] if implied not in (None, time) else []
-        closes = self.closes(own, round_id)
-        labels = series.labels | ({series.round_column: round_id} if series.round_column else {})
-        target = Target(series, round_id, closes, time, keys, labels, is_nowcast(series, closes, time))
-        return made.setdefault((series.name, *target.cells), target), series.name, oddities
 
-    def _times(self, own: HubSeries, cells: dict[str, str], round_id: str) -> tuple[Time, Time | None]:
-        """The target's time, and the one that its horizon implies."""
-        if own.series.time_column is None:
-            # A season's peak has no date. It is settled, at the earliest, after the last round.
-            return shifted(max(self.closes(own, name) for name in self.hub.rounds), timedelta(seconds=1)), None
-        implied = None
-        if own.origin and own.time_unit in STEP_DAYS and cells.get(HORIZON):
-            with suppress(ValueError):
-                steps = timedelta(days=int(cells[HORIZON]) * STEP_DAYS[own.time_unit])
-                implied = shifted(self._dates.read(cells[own.origin] or round_id), steps)
-        written = cells.get(own.series.time_column)
-        time = self._dates.read(written or "") if written or implied is None else implied
-        instant(time)
-        return time, implied
-
-    def closes(self, own: HubSeries, round_id: str) -> Time:
-        """The end of the last day for submissions, or of the round's own date if that comes first."""
-        days = [own.due[round_id]] if round_id in own.due else []
-        with suppress(ValueError):
-            days.append(date.fromisoformat(round_id))
-        if not days:
-            problem = f"The round {round_id} is not a date, and tasks.json gives it no deadline."
-            raise refused("bad-hub", problem, "List it in tasks.json, with its submissions_due.", str(self.hub.root))
-        warning = "tasks.json takes submissions after a round's own date; each round is taken to close on that date."
-        if days[0] > min(days) and warning not in self.hub.warnings:
-            self.hub.warnings.append(warning)
-        return f"{min(days)}T23:59:59Z"
+def _kind(output_type: str | None) -> Kind | None:
+    return _KINDS.get(output_type and output_type.strip().lower())

@@ -10,9 +10,8 @@ import msgspec
 
 from forecast_gym.book.view import as_of
 from forecast_gym.commands import sweep
-from forecast_gym.commands.evaluate_hub import note_ranges
 from forecast_gym.commands.gym import Gym
-from forecast_gym.commands.hub_history import Found, HubHistory
+from forecast_gym.commands.hub_history import HubHistory
 from forecast_gym.commands.import_outcomes import OUTCOME_HORIZON, SeriesImport
 from forecast_gym.commands.init import create, settings_text
 from forecast_gym.commands.join import Joining, record_for
@@ -29,6 +28,7 @@ from forecast_gym.records.observations import Observation
 from forecast_gym.records.paths import Place
 from forecast_gym.records.refusals import raise_any, refused
 from forecast_gym.records.schedule import Planned
+from forecast_gym.records.settings import Series
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import END_OF_TIME, Time
 from forecast_gym.rules.next_entry import NextEntry
@@ -36,7 +36,8 @@ from forecast_gym.rules.replay import Progress, silent
 from forecast_gym.rules.setup import name_is_free
 from forecast_gym.verdicts.fields import gym_unscored
 from forecast_gym.verdicts.selection import PERIODS, Condition, columns_of, require_columns, slices
-from forecast_gym.world.hub import Hub, RoundRows, load_outcomes
+from forecast_gym.world.hub import Hub, load_outcomes
+from forecast_gym.world.round_rows import RoundRows
 from forecast_gym.world.staging import staged
 
 # Well inside the ledger's limit on the size of a file.
@@ -99,8 +100,7 @@ class _Writer:
     def take(self, rows: RoundRows) -> None:
         """One log entry for a hub's round, after one for any series that it is the first to ask about."""
         by_series = self._entries(rows)
-        examples = {name: next(iter(entries.values()))[0][0] for name, entries in by_series.items()}
-        if new := [target for name, target in examples.items() if name not in self.series]:
+        if new := [own.series for own in self._history.hub.series if own.series.name in by_series.keys() - self.series]:
             self._introduce(new)
         if by_series:
             entry = NextEntry(self.state, self.gym.clock())
@@ -118,22 +118,22 @@ class _Writer:
         return settings_text(hub.name, fields, offline=offline, description="Imported from a hubverse hub.")
 
     def _entries(self, rows: RoundRows) -> dict[str, Entries]:
-        history = self._history
-        found = list(history.forecasts(rows))
-        targets = {own.target for own in found}
-        if targets and self._where:
-            self._require_columns(next(iter(targets)))
-        chosen, faults = slices(targets, self._where, ()), self._unusable_names(rows)
-        kept: list[Found] = []
-        for own in found:
-            if reason := faults.get(own.proposer) if own.target in chosen else "filtered out by --where":
-                history.leave_out(reason, own.target.series.name, rows, own.row)
-            else:
-                kept.append(own)
-        note_ranges(history, rows, kept)
+        history, faults = self._history, self._unusable_names(rows)
         by_series: dict[str, Entries] = defaultdict(lambda: defaultdict(list))
-        for own, forecast in history.exactly(kept, rows):
-            by_series[own.target.series.name][own.proposer].append((own.target, forecast))
+        for whole in history.batches(rows):
+            if self._where:
+                self._require_columns(whole.targets[0])
+            chosen = slices(set(whole.targets), self._where, ())
+            reasons = [
+                faults.get(name, "") if target in chosen else "filtered out by --where"
+                for name, target in zip(whole.proposers, whole.targets, strict=True)
+            ]
+            for reason in set(reasons) - {""}:
+                history.leave_out(reason, whole.series.name, rows, whole.forecasts[[own == reason for own in reasons]])
+            batch = whole.keeping(not reason for reason in reasons)
+            history.note_range(batch, rows)
+            for at, forecast in history.exactly(batch, rows):
+                by_series[batch.series.name][batch.proposers[at]].append((batch.targets[at], forecast))
         return by_series
 
     def _require_columns(self, example: Target) -> None:
@@ -154,8 +154,8 @@ class _Writer:
             taken += [] if name in faults else [name]
         return faults
 
-    def _introduce(self, examples: Sequence[Target]) -> None:
-        new = {target.series.name: SeriesImport(target.series, self._history.truth(target)) for target in examples}
+    def _introduce(self, fresh: Sequence[Series]) -> None:
+        new = {series.name: SeriesImport(series, self._history.truth(series)) for series in fresh}
         self.series |= new
         self.write_settings(offline=True)
         entry = NextEntry(self.state, self.gym.clock())

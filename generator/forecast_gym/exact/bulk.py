@@ -5,16 +5,17 @@ for `scores.score`. Property tests hold the two equal.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from forecast_gym.exact.forms import Form
 from forecast_gym.exact.scores import Score, from_losses
 
 _DIGITS = 9
 _MOST_PLACES = 24
-_MOST_VALUES = 500
 
 
 def places_for(form: Form) -> int:
@@ -31,46 +32,41 @@ def _integers(texts: pl.Series, places: int) -> pl.Series:
     return texts.to_frame("text").select(exact).to_series()
 
 
-def score_many(form: Form, order: Sequence[int], values: pl.Series, outcomes: Sequence[str]) -> list[Score | None]:
-    """Score lists of text, which `order` puts in the order of the form's levels. None marks one that was left."""
-    count, places = len(form.weights), places_for(form)
-    if count > _MOST_VALUES:
-        return [None] * len(outcomes)
-    flat = _integers(values.explode(), places)
+def score_many(form: Form, values: pl.Series, outcomes: Sequence[str]) -> list[Score | None]:
+    """`values` is the text of one forecast after another, each in the form's order. None marks one that was left."""
+    count, places, forecasts = len(form.weights), places_for(form), len(outcomes)
+    if not forecasts:
+        return []
+    flat, observed = _integers(values, places), _integers(pl.Series(outcomes, dtype=pl.String), places)
+    valid = flat.is_not_null().to_numpy().reshape(-1, count).all(axis=1) & observed.is_not_null().to_numpy()
+    flat, observed = flat.fill_null(0), observed.fill_null(0)
     if form.kind == "sample":
-        flat = flat.reshape((len(values), count)).arr.sort().explode()
-        order = range(count)
-    columns = {f"v{level}": flat.gather_every(count, position) for level, position in enumerate(order)}
-    frame = pl.DataFrame(columns | {"y": _integers(pl.Series(outcomes, dtype=pl.String), places)})
-    rows = frame.select(_losses(form, [pl.col(name) for name in columns], pl.col("y")))
-    return [
-        from_losses(form, places, loss, least, error if form.middle else None, below, at_most) if valid else None
-        for valid, loss, least, error, below, at_most in zip(*(column.to_list() for column in rows), strict=True)
-    ]
+        # Floats sort much faster. Draws that they cannot tell apart may fall, and are then left.
+        ranks = flat.cast(pl.Float64).to_numpy().reshape(-1, count).argsort(axis=1)
+        flat = flat.gather((ranks + count * np.arange(forecasts)[:, None]).ravel())
+    falls = (flat < flat.shift()).fill_null(False).to_numpy().reshape(-1, count)
+    valid &= ~falls[:, 1:].any(axis=1)
 
+    def total(terms: pl.Series, factors: NDArray[np.int64]) -> list[int]:
+        products = terms * pl.Series(factors.ravel()).cast(pl.Int128)
+        return products.reshape((forecasts, count)).arr.sum().to_list()
 
-def _losses(form: Form, values: list[pl.Expr], outcome: pl.Expr) -> list[pl.Expr]:
-    def whole(number: int) -> pl.Expr:
-        return pl.lit(number, dtype=pl.Int128)
-
-    def total(terms: list[pl.Expr]) -> pl.Expr:
-        return pl.sum_horizontal(terms, ignore_nulls=False)
-
+    excess = flat - observed.gather(np.repeat(np.arange(forecasts), count))
+    above, below = ((side.to_numpy().reshape(-1, count)) for side in (excess > 0, excess < 0))
+    weights = np.array(form.weights)
     # The loss at the centre is linear in the values, since all of their differences have known signs.
-    slopes = [form.unit * (level > form.centre) - weight for level, weight in enumerate(form.weights)]
-    slopes[form.centre] -= sum(slopes)
-    pinball = [
-        (outcome - value) * pl.when(value > outcome).then(whole(weight - form.unit)).otherwise(whole(weight))
-        for value, weight in zip(values, form.weights, strict=True)
-    ]
-    loss = total(pinball)
-    rising = [low <= high for low, high in pairwise(values)]
+    slopes = form.unit * (np.arange(count) > form.centre) - weights
+    slopes[form.centre] -= slopes.sum()
     low, high = form.middle or (0, 0)
-    return [
-        pl.all_horizontal([*rising, values[0].is_not_null(), outcome.is_not_null()]).alias("valid"),
-        loss.alias("loss"),
-        total([value * whole(slope) for value, slope in zip(values, slopes, strict=True)]).alias("least"),
-        (values[low] + values[high] - outcome - outcome).alias("error"),
-        total([(value < outcome).cast(pl.Int16) for value in values]).alias("below"),
-        total([(value <= outcome).cast(pl.Int16) for value in values]).alias("at_most"),
-    ]
+    errors = excess.gather_every(count, low) + excess.gather_every(count, high)
+    columns = (
+        total(excess, form.unit * above - weights),
+        total(flat, np.tile(slopes, forecasts)),
+        errors.to_list() if form.middle else [None] * forecasts,
+        below.sum(axis=1).tolist(),
+        (count - above.sum(axis=1)).tolist(),
+    )
+    scores: list[Score | None] = list(map(partial(from_losses, form, places), *columns))
+    for left in np.flatnonzero(~valid):
+        scores[left] = None
+    return scores

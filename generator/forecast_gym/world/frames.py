@@ -12,7 +12,7 @@ from forecast_gym.records.tables import Table, table_of
 def read_frame(file: Path) -> pl.DataFrame:
     try:
         if file.suffix.lower() == ".csv":
-            frame = pl.read_csv(file, infer_schema=False, glob=False)
+            frame = pl.read_csv(file.read_bytes(), infer_schema=False)
         else:
             frame = as_text(pl.read_ipc(file) if file.suffix.lower() == ".arrow" else pl.read_parquet(file, glob=False))
         names = [column_name(column) for column in frame.columns]

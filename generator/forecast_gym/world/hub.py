@@ -3,10 +3,10 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
@@ -22,23 +22,9 @@ from forecast_gym.records.tables import Table, decoded
 from forecast_gym.records.truth import VINTAGE_COLUMNS
 from forecast_gym.world.frames import read_frame, table_from
 from forecast_gym.world.inputs import load_table, read_input
+from forecast_gym.world.round_rows import RoundRows, Submitted
 
 _FORMATS = (".csv", ".parquet", ".arrow")
-_OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
-
-
-class Submitted(NamedTuple):
-    proposer: str
-    file: Path
-
-
-class RoundRows(NamedTuple):
-    """One round's files, with a row for each forecast: file, the task ids, output_type, ids, values and line."""
-
-    id: str
-    files: Sequence[Submitted]
-    forecasts: pl.DataFrame
-    unreadable: list[str]
 
 
 def is_hub(folder: Path) -> bool:
@@ -158,36 +144,12 @@ class Hub:
         """polars reads the next round while the caller works on this one."""
         with ThreadPoolExecutor(1) as pool:
             ahead = None
-            for round_id in self.rounds:
-                ready, ahead = ahead, pool.submit(self._read_round, round_id)
+            for round_id, files in self.rounds.items():
+                ready, ahead = ahead, pool.submit(RoundRows, round_id, files, self.task_ids)
                 if ready:
                     yield ready.result()
             if ahead:
                 yield ahead.result()
-
-    def _read_round(self, round_id: str) -> RoundRows:
-        frames, unreadable = [], []
-        for number, (_, file) in enumerate(self.rounds[round_id]):
-            try:
-                frame = read_frame(file)
-                if absent := [column for column in _OUTPUT_COLUMNS if column not in frame.columns]:
-                    raise refused("missing-column", f"It has no column {absent[0]}.", "")
-            except Refused as error:
-                unreadable.append(f"{file.name} was not read. {error.refusals[0].problem}")
-            else:
-                frames.append(frame.lazy().with_row_index("line", 2).with_columns(file=pl.lit(number, pl.UInt32)))
-        schema = {"file": pl.UInt32, "line": pl.UInt32} | dict.fromkeys([*self.task_ids, *_OUTPUT_COLUMNS], pl.String)
-        rows = pl.concat([pl.LazyFrame(schema=schema), *frames], how="diagonal").select(list(schema))
-        forecasts = (
-            rows.filter(pl.col("output_type").is_not_null() | pl.col("value").is_not_null())
-            .group_by("file", *self.task_ids, "output_type", maintain_order=True)
-            .agg(
-                ids=pl.col("output_type_id").fill_null(""),
-                values=pl.col("value").fill_null(""),
-                line=pl.col("line").first(),
-            )
-        )
-        return RoundRows(round_id, self.rounds[round_id], forecasts.collect(), unreadable)
 
 
 def load_outcomes(path: Path) -> Table:

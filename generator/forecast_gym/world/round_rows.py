@@ -1,0 +1,105 @@
+"""The rows of one round's files, gathered into forecasts without a Python object for each row."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.world.frames import read_frame
+
+Integers = NDArray[np.int64]
+
+_OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
+
+
+class Submitted(NamedTuple):
+    proposer: str
+    file: Path
+
+
+class RoundRows:
+    """Forecasts are numbered in the order of their first rows. `file`, `task` and `shape` index the lists."""
+
+    def __init__(self, round_id: str, files: Sequence[Submitted], task_ids: Sequence[str]) -> None:
+        self.id, self.files, self.unreadable = round_id, files, list[str]()
+        empty = pl.DataFrame(schema=dict.fromkeys([*task_ids, *_OUTPUT_COLUMNS], pl.String))
+        frames = [self._read(own.file, empty) for own in files]
+        self._file_starts = np.cumsum([0, *map(len, frames)])
+        rows = pl.concat([empty, *frames], how="diagonal", rechunk=False).select(empty.columns)
+        self._values = rows["value"].rechunk()
+
+        cells, runs = _runs(rows, [*task_ids, "output_type"], self._file_starts)
+        forecast = np.repeat(runs["forecast"].to_numpy(), np.diff(runs["row"].to_numpy(), append=len(rows)))
+        self._rows = np.argsort(forecast, kind="stable")
+        if rows["output_type"].has_nulls():
+            blank = (rows["output_type"].is_null() & self._values.is_null()).to_numpy()
+            self._rows = self._rows[~blank[self._rows]]
+        firsts = forecast[self._rows].astype(np.int64)
+        self._starts = np.flatnonzero(np.diff(firsts, prepend=-1))
+        heads = runs[firsts[self._starts]]
+
+        self.file: Integers = heads["file"].to_numpy()
+        distinct, self.task = np.unique(heads["task"].to_numpy(), return_inverse=True)
+        self.tasks: list[tuple[str | None, ...]] = [row[:-1] for row in cells[distinct].iter_rows()]
+        self.shapes: list[tuple[str | None, tuple[str, ...]]] = []
+        self.shape = self._number_shapes(heads["output_type"].to_list(), rows["output_type_id"])
+
+    def values(self, forecasts: Integers, order: Sequence[int]) -> pl.Series:
+        """These of each forecast's values, one forecast after another."""
+        return self._values.gather(self._rows[np.add.outer(self._starts[forecasts], order).ravel()]).fill_null("")
+
+    def where(self, forecast: int) -> str:
+        file = self.file[forecast]
+        return f"{self.files[file].file.name}:{self._rows[self._starts[forecast]] - self._file_starts[file] + 2}"
+
+    def _read(self, file: Path, empty: pl.DataFrame) -> pl.DataFrame:
+        try:
+            frame = read_frame(file)
+            if absent := [column for column in _OUTPUT_COLUMNS if column not in frame.columns]:
+                raise refused("missing-column", f"It has no column {absent[0]}.", "")
+        except Refused as error:
+            self.unreadable.append(f"{file.name} was not read. {error.refusals[0].problem}")
+            return empty
+        return frame
+
+    def _number_shapes(self, output_types: list[str | None], ids: pl.Series) -> Integers:
+        """A shape is an output type and its ids as written. Few differ, so each is turned into text once."""
+        coded = ids.fill_null("").cast(pl.Categorical)
+        codes = coded.to_physical().to_numpy()[self._rows]
+        data, bounds = codes.tobytes(), (np.append(self._starts, len(codes)) * codes.itemsize).tolist()
+        numbers: dict[tuple[str | None, bytes], int] = {}
+        shape = np.array(
+            [
+                numbers.setdefault((output_type, data[start:end]), len(numbers))
+                for output_type, start, end in zip(output_types, bounds, bounds[1:], strict=False)
+            ],
+            dtype=np.int64,
+        )
+        distinct = coded.unique()
+        text = dict(zip(distinct.to_physical(), map(str.strip, distinct), strict=True))
+        self.shapes = [
+            (output_type, tuple(map(text.__getitem__, np.frombuffer(own, codes.dtype).tolist())))
+            for output_type, own in numbers
+        ]
+        return shape
+
+
+def _runs(rows: pl.DataFrame, columns: Sequence[str], file_starts: Integers) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The cells of each run of like rows; and its row, its file, and the first run of its task and its forecast.
+
+    A forecast's rows may be scattered, but mostly are not, and comparing neighbours is cheaper than hashing.
+    """
+    changed = rows.select(pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns))
+    starts = changed.to_series().to_numpy(writable=True)
+    starts[file_starts[file_starts < len(rows)]] = True
+    at = np.flatnonzero(starts)
+    cells = rows.select(columns).filter(pl.Series(starts))
+    # No task id is called "value", so the runs can be numbered under that name.
+    first = pl.col("value").first()
+    runs = cells.with_row_index("value").select("value", "output_type", task=first.over(columns[:-1] or pl.lit(0)))
+    runs = runs.with_columns(row=at, file=np.searchsorted(file_starts, at, side="right") - 1)
+    return cells, runs.with_columns(forecast=first.over("file", "task", "output_type"))
