@@ -4,10 +4,11 @@ import importlib.util
 import sys
 from functools import cache
 
-from forecast_gym.battery.story import INTERVAL, START, Story, later
+from forecast_gym.battery.story import HOUR, INTERVAL, START, Story, later
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.init import create
+from forecast_gym.commands.open_round import open_round, plan_from
 from forecast_gym.proof.trust import Trust
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.tables import read_table
@@ -112,3 +113,11 @@ class Desk:
 
     def files(self):
         return {path: self.gym.folder.read(path) for path in self.gym.folder.paths()}
+
+
+def open_with(desk, text, name="r1", closes=None):
+    with desk.gym.drafting() as entry:
+        series = entry.book.settings.series[0]
+        return open_round(
+            desk.gym, entry, series, plan_from(table(text), entry, series, name, closes or later(START, HOUR))
+        )

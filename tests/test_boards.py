@@ -236,3 +236,13 @@ def test_record_and_compare_read_a_gym(tmp_path):
     assert api.record(gym, baseline="fir").to_dict() == run_json("record", "--baseline", "fir", cwd=gym)
     assert "elm / fir: 2." in run("compare", "elm", "fir", cwd=gym).stdout
     assert codes(run_json("compare", "elm", "fur", cwd=gym, expect=1)) == ["unknown-proposer"]
+
+
+def test_names_that_look_alike_are_pointed_out(tmp_path):
+    file = tmp_path / "table.csv"
+    file.write_text(
+        "proposer,date,median,outcome\nRen\u00e9,2025-01-01,1,0\nRene\u0301,2025-01-02,1,0\nREN\u00c9,2025-01-01,1,0\n"
+    )
+    found = api.evaluate(file)
+    assert {name: row.n for name, row in rows_of(found).items()} == {"Ren\u00e9": 2, "REN\u00c9": 1}
+    assert "are scored as different proposers" in found.warnings[0]

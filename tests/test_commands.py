@@ -6,7 +6,6 @@ import pytest
 
 from forecast_gym.battery.story import HOUR, INTERVAL, START, later
 from forecast_gym.commands.join import Joining, join
-from forecast_gym.commands.open_round import open_round, plan_from
 from forecast_gym.commands.record import Question, record
 from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.reveal import reveal
@@ -15,17 +14,11 @@ from forecast_gym.commands.sweep import sweep
 from forecast_gym.commands.verify import verify
 from forecast_gym.world import folder
 from forecast_gym.world.git import Repository
-from gyms import Desk, refusal_codes, refusals_of, table
+from gyms import Desk, open_with, refusal_codes, refusals_of, table
 from support import git, run, run_json
 
 CLOSE, DUE = later(START, HOUR), later(START, 2 * HOUR)
 OUTCOME = f"target,time,value\noslo,{DUE},26"
-
-
-def open_with(desk, text, name="r1", closes=CLOSE):
-    with desk.gym.drafting() as entry:
-        series = entry.book.settings.series[0]
-        return open_round(desk.gym, entry, series, plan_from(table(text), entry, series, name, closes))
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from forecast_gym.cli.frame import FILE, NEW_PATH, Session, command, parsed
     "--out", type=NEW_PATH, default="demo-gym", show_default=True, help="A new folder, or an earlier demo to replace."
 )
 def demo(session: Session, out: Path) -> object:
-    """Replay ten years of El Niño forecasts, and build their site."""
+    """Replay eight years of El Niño forecasts, and build their site."""
     from forecast_gym.commands.demo import demo
 
     return demo(out.resolve(), session.progress)

@@ -1,4 +1,4 @@
-"""Replay ten years of a real series through the real seal, sweep, reveal and score path."""
+"""Replay eight years of a real series through the real seal, sweep, reveal and score path."""
 
 import shutil
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ from forecast_gym.world import bundled
 
 SERIES = "Niño 1+2"
 REGION = "nino-1+2"
-FIRST_YEAR = 2001
+FIRST_YEAR = 2003
 HORIZONS = (1, 2, 3, 6)
 
 _ENTRANTS: Mapping[str, tuple[Model, str]] = {
@@ -90,12 +90,12 @@ def demo(out: Path, progress: Progress = silent) -> Demo:
         sweep.land(gym, sweep.complete(gym, entry)[0])
 
     for month in range(first, last + 1):
-        progress("Replaying 2001 to 2010", month - first, last + 1 - first)
+        progress("Replaying months", month - first, last + 1 - first)
         entry, previous = NextEntry(state, _start(month, "00:10")), state.book.rounds.get(_start(month - 1)[:7])
         if month == first:
             entry.take_waiting({})
             for name, (_, method) in _ENTRANTS.items():
-                join(gym, entry, Joining(name, f"Forecast Gym's demo: {method}"))
+                join(gym, entry, Joining(name, f"{method[0].upper()}{method[1:]}. From Forecast Gym's demo."))
         series, round_id = state.book.settings.series[0], _start(month)[:7]
         for name in previous.standing if previous else ():
             reveal(gym, entry, _start(month - 1)[:7], name)

@@ -1,5 +1,6 @@
 """Score a table of forecasts against a table of outcomes, with no gym."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -238,6 +239,14 @@ class _Scoring:
 
     def _warnings(self, truths: Mapping[str, Truth]) -> list[str]:
         found = vintage_warnings(truths.values(), self._as_of)
+        alike: dict[str, list[str]] = defaultdict(list)
+        for name in sorted(set(self._table.cells(self._proposer))) if self._proposer else ():
+            alike[unicodedata.normalize("NFKC", name).casefold().strip(". ")].append(name)
+        found += [
+            f"{' and '.join(map(repr, names))} are scored as different proposers."
+            for names in alike.values()
+            if names[1:]
+        ]
         if not self._round and not self._time and len(self._targets) > 1:
             found.append(
                 "No column gives a round or a time, so errors take targets as independent. "

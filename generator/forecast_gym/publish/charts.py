@@ -18,7 +18,7 @@ _ACCENT = "#2f81c9"
 def _calibration_spec(claimed: str, observed: str) -> dict[str, Any]:
     """Built once for each pair of titles: a chart takes 50 ms to build, and new data none."""
     share = alt.Scale(domain=[0, 1])
-    axis = alt.Axis(format="%", tickCount=5)
+    axis = alt.Axis(format=".0%", tickCount=5)
     points = alt.Chart(alt.NamedData(name="points")).encode(x=alt.X("claimed:Q", title=claimed, scale=share, axis=axis))
     height = alt.Y("observed:Q", title=observed, scale=share, axis=axis)
     diagonal = alt.Chart(alt.InlineData(values=[{"claimed": 0, "observed": 0}, {"claimed": 1, "observed": 1}]))

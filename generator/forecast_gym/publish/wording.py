@@ -88,6 +88,8 @@ def against_leader(row: Standing) -> str:
         return row.note or ""
     if not versus.shared_targets:
         return "no shared targets"
+    if versus.interval is None:
+        return "not distinguishable yet"
     return (
         "behind"
         if clearly_behind(row)

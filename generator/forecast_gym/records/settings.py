@@ -117,6 +117,8 @@ class Series(Strict, frozen=True, kw_only=True):
         if self.baseline is not None:
             check_name(self.baseline)
         delay = None if self.vintage in ("first", "latest") else self.vintage
+        if delay is not None and not delay[:1].isdigit():
+            raise ValueError(f"`vintage` is first, latest or a delay like 14d, not {delay[:40]!r}")
         if any(duration(text).days < 0 for text in (delay, self.reveal_window, self.span) if text is not None):
             raise ValueError("`vintage`, `reveal_window` and `span` cannot be negative")
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -65,7 +66,8 @@ class Table:
 
 def decoded(data: bytes, name: str) -> str:
     try:
-        return data.decode("utf-8-sig")
+        # macOS may write é as two characters, which would be another key.
+        return unicodedata.normalize("NFC", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise refused(

@@ -91,8 +91,11 @@ def skill_bands(
     with np.errstate(all="ignore"):
         for row in range(len(totals)):
             ratios = np.log(blocks.resampled @ by_group[:, row, :]) - np.log(blocks.resampled @ by_group[:, :, row])
-            met = np.isfinite(ratios)
-            logs[row] = np.where(met, ratios, 0).sum(axis=1) / met.sum(axis=1)
+            # A resample that misses all of a pair's rounds keeps their ratio, so that the rivals stay the same.
+            whole = np.log(by_group[:, row, :].sum(axis=0)) - np.log(by_group[:, :, row].sum(axis=0))
+            met = np.isfinite(whole)
+            logs[row] = np.where(np.isfinite(ratios), ratios, whole)[:, met].sum(axis=1) / met.sum()
         if baseline is not None:
             logs -= logs[list(totals).index(baseline)].copy()
-        return {name: band(np.exp(row)) for name, row in zip(totals, logs, strict=True)}
+        entered = np.sum([present[:, part].any(axis=1) for part in parts], axis=0) >= MIN_BOOTSTRAP_BLOCKS
+        return {name: band(np.exp(logs[row])) for row, name in enumerate(totals) if entered[row]}
