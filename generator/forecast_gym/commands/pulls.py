@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from forecast_gym.commands.gym import Gym
-from forecast_gym.records import paths
 from forecast_gym.records.refusals import Refusal, Refused
-from forecast_gym.rules.gate import judge
+from forecast_gym.rules.gate import is_for_the_ledger, judge
 from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.rules.replay import Replay
 from forecast_gym.world.github import GitHub, Pull
 from forecast_gym.world.revisions import Revision, submission_between
+
+# What a proposer's record can put right, though a later pull request brings it.
+_CURABLE = ("unknown-proposer", "not-your-proposer", "deadmitted-proposer")
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Answer:
     head: str
     state: Literal["landed", "refused", "awaiting approval", "deferred"]
     refusals: list[Refusal] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
 
 
 class _Accepted:
@@ -43,10 +46,9 @@ def take_pulls(
     answers = {
         pull.number: _take(gym, entry, github, pull, heads[pull.number]) for pull in pulls if pull.number in heads
     }
-    # A forecast may have been sent before its proposer's own record.
-    for pull in pulls:
+    for pull in pulls if any(answer and answer.files for answer in answers.values()) else ():
         answer = answers.get(pull.number)
-        if answer and any(refusal.code == "unknown-proposer" for refusal in answer.refusals):
+        if answer and any(refusal.code in _CURABLE for refusal in answer.refusals):
             answers[pull.number] = _take(gym, entry, github, pull, answer.head)
     return list(filter(None, answers.values()))
 
@@ -58,7 +60,7 @@ def _take(gym: Gym, entry: NextEntry, github: GitHub, pull: Pull, head: str) -> 
         submission = submission_between(
             repository, Revision(repository, "HEAD"), Revision(repository, head), pull.user.id if pull.user else 0
         )
-        if not any(change.path.startswith(f"{paths.LEDGER}/") for change in submission.changes):
+        if not is_for_the_ledger(submission):
             return None
         decision = judge(submission, _Accepted(entry.replay), entry.moment, gym.trust)
         if decision.refusals:
@@ -70,7 +72,7 @@ def _take(gym: Gym, entry: NextEntry, github: GitHub, pull: Pull, head: str) -> 
     except Refused as error:
         passing = error.refusals[0].code == "github-failed"
         return Answer(pull.number, head, "deferred" if passing else "refused", error.refusals)
-    return Answer(pull.number, head, "landed")
+    return Answer(pull.number, head, "landed", files=list(decision.files))
 
 
 def is_approved(github: GitHub, pull: Pull, head: str) -> bool:

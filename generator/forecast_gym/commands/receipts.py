@@ -1,20 +1,23 @@
 """One comment on each pull request: its receipt, or the reasons that it has none."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.pulls import Answer
 from forecast_gym.commands.reports import reasons_block
 from forecast_gym.records.canonical import sha256
-from forecast_gym.records.times import shifted
+from forecast_gym.records.refusals import Refused
+from forecast_gym.records.times import Time, shifted
 from forecast_gym.rules.chain import RECEIPT
 from forecast_gym.world.github import Comment, GitHub
 
 TRAILER = "Pull-request"
 # A run that was cancelled after its push left no receipts, so later runs look back this far.
 LOOK_BACK = timedelta(days=3)
+# Anyone can open pull requests, and explaining them must never use up the requests that landing needs.
+_RESERVE = 200
 _MARK = "<!-- forecast-gym "
 _WORKFLOW_LOGIN = "github-actions[bot]"
 
@@ -23,37 +26,49 @@ class Commenter:
     def __init__(self, github: GitHub) -> None:
         self._github = github
 
-    def explain(self, answer: Answer) -> None:
-        if answer.state == "awaiting approval":
-            text = (
-                "**Waiting for approval.** This proposer is new. "
-                "It lands once a maintainer approves this revision in a review."
-            )
-        else:
-            text = (
-                "**Not landed.** Each sweep looks again, "
-                f"so push a fix or submit anew.\n\n{reasons_block(answer.refusals)}"
-            )
-        # A reason's words may hold the time, and a comment that changed at every sweep would use up the rate limit.
-        state = sha256(repr((answer.head, answer.state, [(r.code, r.where) for r in answer.refusals])).encode())[:16]
-        self._put(answer.number, state, text)
-
-    def give_receipts(self, gym: Gym) -> None:
+    def tell(self, gym: Gym, answers: Sequence[Answer]) -> list[str]:
+        """Receipts first. Returns a note for each kind of comment that has to wait, which holds up no other."""
         since = shifted(gym.clock(), -LOOK_BACK)
-        if owed := dict(_landings(gym, since)):
-            comments = self._github.comments_since(shifted(since, -timedelta(hours=1)))
-            given = {comment.body.partition("\n")[0] for comment in comments if self._is_ours(comment)}
-            for number, receipt in owed.items():
-                if f"{_MARK}{number}:{receipt} -->" not in given:
-                    self._put(number, f"{number}:{receipt}", _receipt_text(receipt))
+        receipts = dict(_landings(gym, since))
+        held = {answer.number: answer for answer in answers if answer.state in ("refused", "awaiting approval")}
+        try:
+            given = self._given(since) if receipts else set()
+        except Refused as error:
+            return [_waits(error.refusals[0].problem)]
+        owed = [number for number, receipt in receipts.items() if (number, receipt) not in given]
+        notes = []
+        for number in dict.fromkeys([*owed, *held]):
+            if number not in owed and self._github.remaining is not None and self._github.remaining < _RESERVE:
+                notes.append(_waits("Few of this hour's requests are left."))
+                break
+            try:
+                self._put(number, receipts.get(number), held.get(number))
+            except Refused as error:
+                notes.append(_waits(error.refusals[0].problem))
+        return list(dict.fromkeys(notes))
 
-    def _put(self, number: int, state: str, text: str) -> None:
-        mark = f"{_MARK}{state} -->"
+    def _given(self, since: Time) -> set[tuple[int, str]]:
+        comments = self._github.comments_since(shifted(since, -timedelta(hours=1)))
+        return {
+            (int(comment.issue_url.rpartition("/")[2]), _receipt_in(comment))
+            for comment in comments
+            if self._is_ours(comment)
+        }
+
+    def _put(self, number: int, receipt: str | None, answer: Answer | None) -> None:
         own = next((comment for comment in self._github.comments(number) if self._is_ours(comment)), None)
+        # A branch that moved on after it landed can be refused, and what landed keeps its receipt.
+        receipt = receipt or (_receipt_in(own) if own else "")
+        # A reason's words may hold the time, and a comment that changed at every sweep would use up the rate limit.
+        reasons = answer and (answer.head, answer.state, [(refusal.code, refusal.where) for refusal in answer.refusals])
+        mark = f"{_MARK}{sha256(repr(reasons).encode())[:16]} {receipt} -->"
+        parts = [_receipt_text(receipt)] if receipt else []
+        parts += [_reasons_text(answer, moved=bool(receipt))] if answer else []
+        body = f"{mark}\n" + "\n\n".join(parts)
         if own is None:
-            self._github.add_comment(number, f"{mark}\n{text}")
+            self._github.add_comment(number, body)
         elif not own.body.startswith(mark):
-            self._github.edit_comment(own, f"{mark}\n{text}")
+            self._github.edit_comment(own, body)
 
     def _is_ours(self, comment: Comment) -> bool:
         """Anyone can copy the mark, so the author must be a workflow or someone who could have swept."""
@@ -63,7 +78,7 @@ class Commenter:
         )
 
 
-def _landings(gym: Gym, since: str) -> Iterator[tuple[int, str]]:
+def _landings(gym: Gym, since: Time) -> Iterator[tuple[int, str]]:
     for message in gym.repository.run(
         "log", "--first-parent", "--reverse", f"--since={since}", "--format=%B%x00"
     ).split("\0"):
@@ -73,9 +88,29 @@ def _landings(gym: Gym, since: str) -> Iterator[tuple[int, str]]:
             )
 
 
+def _receipt_in(comment: Comment) -> str:
+    """From the mark alone, since the reasons below it quote the author's text."""
+    found = RECEIPT.search(comment.body.partition("\n")[0])
+    return found[0] if found else ""
+
+
+def _waits(reason: str) -> str:
+    return f"Some comments wait for the next sweep. {reason}"
+
+
+def _reasons_text(answer: Answer, *, moved: bool) -> str:
+    if answer.state == "awaiting approval":
+        return (
+            "**Waiting for approval.** This proposer is new. "
+            "It lands once a maintainer approves this revision in a review."
+        )
+    title = "What was pushed since has not landed" if moved else "Not landed"
+    return f"**{title}.** Each sweep looks again, so push a fix or submit anew.\n\n{reasons_block(answer.refusals)}"
+
+
 def _receipt_text(receipt: str) -> str:
     return (
-        f"**Landed** in log entry {receipt.split(':')[1]}. Keep this receipt somewhere of your own:\n\n"
+        f"**Landed**, as of log entry {receipt.split(':')[1]}. Keep this receipt somewhere of your own:\n\n"
         f"    {receipt}\n\n"
         "`forecast-gym verify --since RECEIPT` proves that any later copy of the ledger still holds it."
     )

@@ -47,7 +47,7 @@ def newest_ledger(gym: Gym, *, local: bool) -> tuple[Replay, list[str]]:
         try:
             upstream = Upstream(gym)
             if not gym.repository.is_ancestor(upstream.base.sha, "HEAD"):
-                notes.append(f"As on {upstream.remote.name}/{upstream.branch}, which is ahead of this copy.")
+                notes.append(f"As on {upstream.branch} of {upstream.remote.name}, which is ahead of this copy.")
                 return replay(upstream.base, gym.trust, gym.clock(), recompute=False, progress=gym.progress), notes
         except Refused as error:
             notes = [f"This copy may be out of date. {error.refusals[0].problem}"]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
@@ -48,10 +49,32 @@ class Upstream:
             authorise(gym.repository, self.github.token)
         self.branch = remote.default_branch()
         self.base = Revision(gym.repository, remote.fetch_branch(self.branch))
+        if remote.name == "origin":
+            # An API that is down, or out of anonymous requests, must not stop what git alone can do.
+            with suppress(Refused):
+                self._look_past_a_fork()
+
+    def _look_past_a_fork(self) -> None:
+        """A clone of a proposer's fork has no remote for the gym. A gym that only began as a fork has its own id."""
+        if self.github and (parent := self.github.project().parent):
+            remote = Remote(self.gym.repository, parent.clone_url)
+            branch = remote.default_branch()
+            base = Revision(self.gym.repository, remote.fetch_branch(branch))
+            if base.read(paths.IDENTITY) == self.base.read(paths.IDENTITY):
+                self.remote, self.branch, self.base = remote, branch, base
+                self.github = GitHub(parent.full_name, self.github.token)
+
+    @cached_property
+    def own_remote(self) -> Remote:
+        """Where the proposer's branches go, unless that is the gym and they cannot write to it."""
+        names = self.gym.repository.run("remote").split()
+        return Remote(self.gym.repository, self._fork or ("origin" if "origin" in names else "upstream"))
 
     @cached_property
     def me(self) -> User | None:
-        return self.github.me() if self.github else None
+        with suppress(Refused):
+            return self.github.me() if self.github else None
+        return None
 
     def book(self, name: str, *rounds: str) -> Book:
         require_name(name)
@@ -86,17 +109,9 @@ class Upstream:
         return pull.html_url, f"Pull request: {pull.html_url}"
 
     def _push(self, revision: str, branch: str) -> Remote:
-        repository, github, waits = self.gym.repository, self.github, list[int]()
-        target = Remote(
-            repository, self._fork or ("origin" if "origin" in repository.run("remote").split() else "upstream")
-        )
-        if (
-            not self._fork
-            and target.name == self.remote.name
-            and github
-            and self.me
-            and not github.project().permissions.get("push")
-        ):
+        repository, github, target, waits = self.gym.repository, self.github, self.own_remote, list[int]()
+        is_the_gym = not self._fork and target.full_name == self.remote.full_name
+        if is_the_gym and github and self.me and not github.project().permissions.get("push"):
             target, waits = Remote(repository, github.fork().clone_url), list(_FORK_WAITS)
         while True:
             try:
@@ -154,11 +169,12 @@ def submit_join(upstream: Upstream, joining: Joining) -> Report:
 
 
 def _fork_owner(upstream: Upstream) -> int:
-    fork = Remote(upstream.gym.repository, "origin").full_name if upstream.remote.name == "upstream" else None
-    if not (fork and upstream.github):
+    fork, github = upstream.own_remote.full_name, upstream.github
+    owner = github.user(fork.partition("/")[0]) if github and fork and fork != github.repository else None
+    if owner is None or owner.type != "User":
         remedy = "Pass --github-id with the `id` from api.github.com/users/YOUR-LOGIN, or set GH_TOKEN."
         raise refused("not-your-proposer", "Without a token, your GitHub id is not known.", remedy, paths.LEDGER)
-    return upstream.github.user(fork.partition("/")[0]).id
+    return owner.id
 
 
 def submit_reveal(upstream: Upstream, round_id: str, name: str, data: bytes | None) -> Report:

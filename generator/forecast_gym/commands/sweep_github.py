@@ -3,6 +3,7 @@
 Nothing on disk changes until the push has succeeded, so a lost race or a cancelled run leaves nothing to undo.
 """
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -11,11 +12,13 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.pulls import Answer, take_pulls
 from forecast_gym.commands.receipts import TRAILER, Commenter
 from forecast_gym.commands.sweep import Prepared, Swept, prepare, report, revision_message, unrecorded, write
+from forecast_gym.records.paths import LEDGER
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.world import actions
 from forecast_gym.world.github import GitHub, Pull, find_token
 from forecast_gym.world.remotes import Remote, authorise, server_host
+from forecast_gym.world.revisions import Revision
 from forecast_gym.world.web import Unavailable, download
 
 _RACES = 5
@@ -33,14 +36,7 @@ def sweep_github(gym: Gym) -> Swept:
     authorise(gym.repository, token)
     with gym.locked():
         swept, answers = _Run(gym, remote, github).land()
-    commenter = Commenter(github)
-    try:
-        commenter.give_receipts(gym)
-        for answer in answers:
-            if answer.state in ("refused", "awaiting approval"):
-                commenter.explain(answer)
-    except Refused as error:
-        swept.notes.append(f"Some comments wait for the next sweep. {error.refusals[0].problem}")
+    swept.notes += Commenter(github).tell(gym, answers)
     swept.pull_requests = msgspec.to_builtins(answers)
     swept.notes += [
         (
@@ -58,55 +54,89 @@ class _Run:
     def __init__(self, gym: Gym, remote: Remote, github: GitHub) -> None:
         self._gym, self._remote, self._github = gym, remote, github
         self._branch = remote.default_branch()
+        self._upstream = ""
         self._notes: list[str] = []
         self._answers: list[Answer] = []
 
     def land(self) -> tuple[Swept, list[Answer]]:
-        repository, upstream = self._gym.repository, self._catch_up()
+        repository = self._gym.repository
+        self._remote.fetch_history()
         for _ in range(_RACES):
+            self._catch_up()
             head = repository.run("rev-parse", "HEAD")
             prepared = self._prepare()
-            landed = [answer for answer in self._answers if answer.state == "landed"]
             files = unrecorded(self._gym, prepared)
-            revision = head
-            if files or landed:
-                # With each head as a parent, GitHub shows its pull request as merged. The tree is ours alone.
-                parents = list(dict.fromkeys([head, *(answer.head for answer in landed)]))
-                message = revision_message(prepared, [f"{TRAILER}: {answer.number}" for answer in landed])
-                revision = repository.make_revision(files, message, parents)
-            try:
-                if revision != upstream:
-                    self._remote.push(revision, self._branch)
-            except Refused:
-                before, upstream = upstream, self._catch_up()
-                if upstream == before:
-                    raise
-                continue
-            write(self._gym, prepared)
-            repository.advance(revision, head, files)
-            swept = report(prepared, revision if revision != head else None)
-            swept.notes += self._notes
-            return swept, self._answers
+            if revision := self._publish(prepared, files, head):
+                write(self._gym, prepared)
+                repository.advance(revision, head, files)
+                swept = report(prepared, revision if revision != head else None)
+                swept.notes += self._notes
+                return swept, self._answers
         raise refused(
             "push-failed", f"{self._branch} moved during each of {_RACES} tries.", "The next sweep tries again."
         )
 
-    def _catch_up(self) -> str:
-        repository, upstream = self._gym.repository, self._remote.fetch_branch(self._branch)
-        if repository.attempt("symbolic-ref", "--short", "--quiet", "HEAD") not in (self._branch, None):
-            raise refused(
-                "wrong-branch",
-                f"Only {self._branch} is swept.",
-                f"Run `git switch {self._branch}`.",
-                str(self._gym.root),
-            )
-        if not repository.is_ancestor(upstream, "HEAD"):
-            if not repository.is_ancestor("HEAD", upstream):
-                problem = f"This clone and {self._remote.name} each have revisions that the other lacks."
-                remedy = "Rebase your own changes onto it, leaving out any log entry that was made here."
-                raise refused("wrong-branch", problem, remedy, str(self._gym.root))
-            repository.run("merge", "--quiet", "--ff-only", upstream)
-        return upstream
+    def _publish(self, prepared: Prepared, files: Mapping[str, bytes], head: str) -> str | None:
+        """The branch's new revision, or None if the race for it was lost."""
+        landed = [answer for answer in self._answers if answer.state == "landed"]
+
+        def revision(parent: str, added: Mapping[str, bytes], pulls: Sequence[Answer], *, merge: bool = True) -> str:
+            # With each head as a parent, GitHub shows its pull request as merged. The tree is ours alone.
+            parents = list(dict.fromkeys([parent, *(answer.head for answer in pulls if merge)]))
+            message = revision_message(prepared, [f"{TRAILER}: {answer.number}" for answer in pulls])
+            return self._gym.repository.make_revision(added, message, parents) if added or pulls else parent
+
+        try:
+            return self._push(revision(head, files, landed))
+        except Refused:
+            if not landed:
+                raise
+        # GitHub can refuse a push for what one branch's history holds, which must not cost the others their round.
+        if not self._push(revision(head, files, [answer for answer in landed if answer.files], merge=False)):
+            return None
+        pushed = self._upstream
+        for answer in landed:
+            try:
+                pushed = self._push(revision(pushed, {}, [answer])) or pushed
+            except Refused as error:
+                problem = error.refusals[0].problem
+                self._notes.append(f"Pull request {answer.number} is in the log but not merged; close it. {problem}")
+        return pushed
+
+    def _push(self, revision: str) -> str | None:
+        """The revision, or None if the branch has moved."""
+        try:
+            if revision != self._upstream:
+                self._remote.push(revision, self._branch)
+        except Refused:
+            found = self._remote.fetch_branch(self._branch)
+            if found == self._upstream:
+                raise
+            # A push can work though its answer is lost.
+            if found != revision:
+                return None
+        self._upstream = revision
+        return revision
+
+    def _catch_up(self) -> None:
+        repository, where = self._gym.repository, str(self._gym.root)
+        upstream = self._upstream = self._remote.fetch_branch(self._branch)
+        branch = repository.attempt("symbolic-ref", "--short", "--quiet", "HEAD")
+        behind = repository.is_ancestor("HEAD", upstream)
+        # A detached HEAD that is ahead may be somebody's pull request, checked out for a look.
+        if branch != self._branch and not (branch is None and behind):
+            raise refused("wrong-branch", f"Only {self._branch} is swept.", f"Run `git switch {self._branch}`.", where)
+        if repository.is_ancestor(upstream, "HEAD"):
+            return
+        if not behind:
+            problem = f"This clone and {self._remote.name} each have revisions that the other lacks."
+            remedy = "Rebase your own changes onto it, leaving out any log entry that was made here."
+            raise refused("wrong-branch", problem, remedy, where)
+        # A sweep that died after its push left these unstaged, and git would refuse to write over them.
+        news = repository.run("diff-tree", "-r", "-z", "--name-only", "HEAD", upstream, "--", LEDGER).split("\0")
+        theirs, here = Revision(repository, upstream), (path for path in news if (self._gym.root / path).is_file())
+        repository.stage([path for path in here if (self._gym.root / path).read_bytes() == theirs.read(path)])
+        repository.run("merge", "--quiet", "--ff-only", upstream)
 
     def _prepare(self) -> Prepared:
         pulls: list[Pull] = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import NamedTuple, Protocol
 
 from forecast_gym.book.index import Book
@@ -94,6 +95,16 @@ def judge(submission: Submission, base: Base, moment: Moment, trust: Trust) -> D
         if records := intake.book.proposers.get(name):
             refusals += is_the_authors(name, known.get(name, records[0].proposer).github_ids, submission.author_id)
     return Decision(names[0] if names else "", files, bool(names) and names[0] not in known, refusals)
+
+
+def is_for_the_ledger(submission: Submission) -> bool:
+    """Otherwise it is a change for a maintainer to review. A record that misses ledger/ is meant for it too."""
+
+    def is_misplaced(change: Change) -> bool:
+        near = change.path, change.path.partition("/")[2]
+        return change.status == "A" and any(paths.place(f"{paths.LEDGER}/{path}").kind in OWN_KINDS for path in near)
+
+    return any(change.path.startswith(f"{paths.LEDGER}/") or is_misplaced(change) for change in submission.changes)
 
 
 def within_limits(submission: Submission) -> Iterator[Refusal]:
@@ -192,6 +203,12 @@ def book_slice(base: Base, names: Sequence[str], rounds: set[str], trust: Trust)
     book.proposers = {name: [] for name in base.listing(f"{paths.LEDGER}/proposers")}
     for round_id in sorted(rounds):
         take(paths.round_file(round_id))
+    for round_id in sorted(rounds - book.rounds.keys()):
+        # The round that was probably meant, so that the refusal can name it.
+        for likely in get_close_matches(
+            round_id, set(base.listing(f"{paths.LEDGER}/rounds")) - book.rounds.keys(), n=1
+        ):
+            take(paths.round_file(likely))
     for name in names:
         for path in inside(f"proposers/{name}"):
             take(path)

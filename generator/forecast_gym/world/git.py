@@ -97,11 +97,10 @@ class Repository:
         def stream() -> Iterator[bytes]:
             yield "".join(f"{line}\n" for line in lines).encode()
             for path, data in files.items():
-                yield (
-                    f"D {path}\n".encode()
-                    if data is None
-                    else f"M 100644 inline {path}\ndata {len(data)}\n".encode() + data + b"\n"
-                )
+                if data is None:
+                    yield f"D {_quoted(path)}\n".encode()
+                else:
+                    yield f"M 100644 inline {_quoted(path)}\ndata {len(data)}\n".encode() + data + b"\n"
             yield f"\nget-mark :1\nreset {_SCRATCH_REF}\n".encode()
 
         with _piped(stream()) as stdin:
@@ -109,9 +108,12 @@ class Repository:
 
     def advance(self, revision: str, parent: str | None, paths: Iterable[str]) -> None:
         """Move the branch to a revision whose files are already on disk. Other staged work stays staged."""
+        self.stage(paths)
+        self.run("update-ref", "-m", "forecast-gym", "HEAD", revision, parent or "")
+
+    def stage(self, paths: Iterable[str]) -> None:
         with _piped(f"{path}\0".encode() for path in paths) as stdin:
             self.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=stdin)
-        self.run("update-ref", "-m", "forecast-gym", "HEAD", revision, parent or "")
 
     def record(self, files: Mapping[str, bytes | None], message: str) -> str:
         """One revision of files that are already on disk."""
@@ -127,6 +129,11 @@ def _piped(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
         stream.writelines(chunks)
         stream.seek(0)
         yield stream
+
+
+def _quoted(path: str) -> str:
+    """As fast-import reads it, so that no file's name can be taken for a command."""
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
 def _time(dates: str) -> Time:

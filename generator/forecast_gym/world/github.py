@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 
-from forecast_gym.records.refusals import refused
+from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.world.remotes import api_url
 
 Shape = TypeVar("Shape")
 
@@ -22,6 +23,7 @@ _MAX_PAGES = 50
 class User(msgspec.Struct, frozen=True):
     id: int
     login: str
+    type: str = "User"
 
 
 class Branch(msgspec.Struct, frozen=True):
@@ -54,6 +56,7 @@ class Project(msgspec.Struct, frozen=True):
     clone_url: str
     owner: User
     permissions: dict[str, bool] = {}
+    parent: "Project | None" = None
 
 
 def find_token(host: str) -> str | None:
@@ -68,7 +71,7 @@ def find_token(host: str) -> str | None:
 class GitHub:
     def __init__(self, repository: str, token: str | None) -> None:
         self.repository, self.token = repository, token
-        self._api = os.environ.get("GITHUB_API_URL", "https://api.github.com").rstrip("/")
+        self._api = api_url()
         headers = {
             "Accept": "application/vnd.github+json",
             "X-GitHub-Api-Version": "2022-11-28",
@@ -77,6 +80,9 @@ class GitHub:
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
         self._client = httpx.Client(headers=headers, timeout=30, follow_redirects=True)
         self._writers: dict[User, bool] = {}
+        # What is left of the hour's requests, once GitHub has said.
+        self.remaining: int | None = None
+        self._halted: Refused | None = None
 
     def me(self) -> User | None:
         """Nobody, for a workflow's own token."""
@@ -149,6 +155,8 @@ class GitHub:
                 return
 
     def _call(self, method: str, url: str, body: object = None, absent: tuple[int, ...] = ()) -> httpx.Response | None:
+        if self._halted:
+            raise self._halted
         for attempt in range(_TRIES):
             wait: float | None
             try:
@@ -158,6 +166,8 @@ class GitHub:
                 uncertain = True
             else:
                 wait, uncertain = _rate_limit_wait(response), response.is_server_error
+                if (left := response.headers.get("x-ratelimit-remaining", "")).isdigit():
+                    self.remaining = int(left)
                 if response.is_success or (wait is None and response.status_code in absent):
                     return response if response.is_success else None
                 failure = f"answered {response.status_code} ({response.text[:200].strip()})"
@@ -168,7 +178,11 @@ class GitHub:
                 break
             time.sleep(wait)
         problem = f"For {method} {httpx.URL(url).path}, GitHub {failure}."
-        raise refused("github-failed", problem, "Check the token and its rights, or try again later.")
+        failed = refused("github-failed", problem, "Check the token and its rights, or try again later.")
+        # GitHub may ban a client that calls on through a rate limit, and an outage would be waited out call by call.
+        if wait is not None:
+            self._halted = failed
+        raise failed
 
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:

@@ -14,6 +14,12 @@ def server_url() -> str:
     return os.environ.get("GITHUB_SERVER_URL", "https://github.com").rstrip("/")
 
 
+def api_url() -> str:
+    """Of the same server, so that a token never goes to another."""
+    usual = "https://api.github.com" if server_host() == "github.com" else f"{server_url()}/api/v3"
+    return os.environ.get("GITHUB_API_URL", usual).rstrip("/")
+
+
 def server_host() -> str:
     return urlsplit(server_url()).hostname or ""
 
@@ -43,9 +49,15 @@ class Remote:
         return found[1]
 
     def fetch_branch(self, branch: str) -> str:
-        local = f"refs/remotes/{self.name}/{branch}"
+        is_named = self.name in self._repository.run("remote").split()
+        local = f"refs/remotes/{self.name}/{branch}" if is_named else "refs/forecast-gym/upstream"
         self._repository.run("fetch", "--quiet", "--no-tags", self.name, f"+refs/heads/{branch}:{local}")
         return self._repository.run("rev-parse", local)
+
+    def fetch_history(self) -> None:
+        """What a shallow clone lacks, without which an older branch seems to share nothing with the gym."""
+        if self._repository.run("rev-parse", "--is-shallow-repository") == "true":
+            self._repository.run("fetch", "--quiet", "--no-tags", "--unshallow", self.name)
 
     def fetch_pulls(self, numbers: Sequence[int]) -> dict[int, str]:
         """Each head as it is now. One that cannot be fetched is left out, and holds up no other."""

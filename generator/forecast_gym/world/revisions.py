@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from forecast_gym.records.paths import LEDGER
+from forecast_gym.records.paths import LEDGER, place
 from forecast_gym.records.refusals import refused
 from forecast_gym.rules.gate import MAX_FILES, MAX_REVISIONS, Change, Submission
 from forecast_gym.world.git import Repository
@@ -50,7 +50,7 @@ def submission_between(repository: Repository, base: Revision, head: Revision, a
     return Submission(
         changes,
         read=lambda path: head.read(path) or b"",
-        git_times=repository.times(span, [change.path for change in changes]),
+        git_times=repository.times(span, [change.path for change in changes if place(change.path).kind == "commit"]),
         touched=list(filter(None, (path.strip("\n") for path in touched.split("\0")))),
         revisions=revisions,
         history_bytes=int(repository.run("rev-list", "--objects", "--disk-usage", span)),
