@@ -1,0 +1,1 @@
+"""A gym on a stand-in for GitHub."""

@@ -1,0 +1,89 @@
+"""GitHub's published description of its REST API, to which the stand-in and its callers are held."""
+
+import json
+import re
+from functools import cache
+
+from jsonschema import Draft4Validator
+
+from support import needs_node_package
+
+_BLANKS = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
+
+
+@cache
+def description():
+    file = needs_node_package("@octokit/openapi") / "generated" / "api.github.com.json"
+    return json.loads(file.read_bytes(), object_hook=_allow_null)
+
+
+def _allow_null(node):
+    """`nullable` is OpenAPI's own word, which JSON Schema would ignore."""
+    if node.get("nullable") is True:
+        return {"anyOf": [{"type": "null"}, node], "x-not-null": node}
+    return node
+
+
+def _resolved(node):
+    while "$ref" in node:
+        _, _, kind, name = node["$ref"].split("/")
+        node = description()["components"][kind][name]
+    return node
+
+
+def validate(value, schema):
+    Draft4Validator({"allOf": [schema], "components": description()["components"]}).validate(value)
+
+
+def _filled(schema, given):
+    """What is given, with a blank for every other field that is required. No field can be made up."""
+    schema = _resolved(schema)
+    if "x-not-null" in schema:
+        return None if given is None or given is ... else _filled(schema["x-not-null"], given)
+    if choices := schema.get("oneOf") or schema.get("anyOf"):
+        return _filled(choices[0], given)
+    if isinstance(given, list):
+        return [_filled(schema["items"], item) for item in given]
+    if isinstance(given, dict) or (given is ... and schema.get("type", "object") == "object"):
+        given, fields = {} if given is ... else given, schema.get("properties", {})
+        return {name: _filled(fields[name], given.get(name, ...)) for name in [*schema.get("required", ()), *given]}
+    if given is ...:
+        return schema["enum"][0] if "enum" in schema else _BLANKS[schema["type"]]
+    return given
+
+
+class Operation:
+    def __init__(self, method, template):
+        self.method, self.template = method, template
+        self._described = description()["paths"][template][method.lower()]
+        self._pattern = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template))
+
+    def match(self, method, path):
+        found = self._pattern.fullmatch(path) if method == self.method else None
+        return found.groupdict() if found else None
+
+    def checked_request(self, in_path, query, body):
+        """The request's parameters, typed."""
+        described = {(own["in"], own["name"]): own for own in map(_resolved, self._described.get("parameters", ()))}
+        typed = {}
+        for where, given in (("path", in_path), ("query", query)):
+            for name, text in given.items():
+                schema = described[where, name]["schema"]
+                typed[name] = int(text) if schema.get("type") == "integer" else text
+                validate(typed[name], schema)
+        if body is not None or self._described.get("requestBody", {}).get("required"):
+            schema = self._described["requestBody"]["content"]["application/json"]["schema"]
+            validate(body, schema)
+            assert body.keys() <= schema.get("x-not-null", schema)["properties"].keys()
+        return typed
+
+    def reply(self, status, given):
+        # Any call can meet a bad token, a rate limit or an outage, though few operations list them.
+        if status >= 400 and str(status) not in self._described["responses"]:
+            assert status in (401, 403, 429, 502)
+            schema = {"$ref": "#/components/schemas/basic-error"}
+        else:
+            schema = _resolved(self._described["responses"][str(status)])["content"]["application/json"]["schema"]
+        value = _filled(schema, given)
+        validate(value, schema)
+        return value

@@ -1,0 +1,205 @@
+"""Run a repository's own workflows against the stand-in, as GitHub Actions would.
+
+`run:` steps run in bash, with their `env:` and `if:`. The four actions that the workflows use are emulated,
+and a key or an action that is not understood fails the test.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from support import COMMAND, git
+
+# Answers `pip install .` with the checkout's own copy of the generator, kept by its hash so that it compiles once.
+PYTHON = """\
+#!/bin/sh
+set -e
+[ "$*" = "-m pip install --quiet ." ]
+copy="{copies}/$(git rev-parse HEAD:generator)"
+[ -d "$copy" ] || cp -R generator "$copy"
+printf '#!/bin/sh\\nPYTHONPATH="%s" exec "{python}" -P -m forecast_gym "$@"\\n' "$copy" > "{bin}/forecast-gym"
+chmod +x "{bin}/forecast-gym"
+"""
+_TOKEN = re.compile(r"\s*('[^']*'|&&|\|\||[=!]=|[!(),]|[A-Za-z_][\w.-]*)")
+_WORDS = {"&&": "and", "||": "or", "!": "not", "format": "str.format", "cancelled": "bool"}
+
+
+@dataclass
+class Job:
+    failed: bool = False
+    log: str = ""
+    summary: str = ""
+    outputs: dict = field(default_factory=dict)
+    ran: list = field(default_factory=list)
+
+
+def evaluate(expression, context):
+    def python(token):
+        if token in _WORDS or not token[0].isalpha():
+            return _WORDS.get(token, token)
+        name, *trail = token.split(".")
+        value = context[name]
+        for name in trail:
+            value = value.get(name, "") if value else ""
+        return repr(value)
+
+    assert not _TOKEN.sub("", expression).strip(), expression
+    return eval(" ".join(map(python, _TOKEN.findall(expression))))
+
+
+def expanded(text, context):
+    def value(found):
+        result = evaluate(found[1], context)
+        return str(result).lower() if isinstance(result, bool) else str(result)
+
+    return re.sub(r"\$\{\{(.*?)\}\}", value, str(text))
+
+
+def _is_due(part, context, failed):
+    """Without a status function, a condition also needs everything before it to have succeeded."""
+    condition = part.get("if", "'always'").removeprefix("${{").removesuffix("}}")
+    return ("cancelled()" in condition or not failed) and evaluate(condition, context)
+
+
+class Runner:
+    def __init__(self, github, project, folder, variables):
+        self.github, self.project, self.folder, self.variables = github, project, Path(folder), variables
+        (self.folder / "copies").mkdir(parents=True)
+        # The name of a job before which the next run is cancelled.
+        self.cancel_before = None
+
+    def fire(self, event, pull=None, branch="main"):
+        """The jobs that ran, by name: of each workflow that the event starts, and of those that their ends start."""
+        payload = {} if event == "schedule" else {"repository": {"default_branch": "main"}}
+        if pull:
+            payload["pull_request"] = {
+                "number": pull.number,
+                "head": {"sha": pull.head},
+                "user": {"id": pull.author.id},
+            }
+        ref = f"refs/pull/{pull.number}/merge" if pull else f"refs/heads/{branch}"
+        names = self.project.git("ls-tree", "--name-only", "main", ".github/workflows/").split()
+        workflows = [yaml.load(self.project.git("show", f"main:{name}"), yaml.BaseLoader) for name in names]
+        jobs = {}
+        for first in (workflow for workflow in workflows if event in workflow["on"]):
+            jobs |= self._workflow(first, event, payload, ref)
+            for then in workflows:
+                if first["name"] in then["on"].get("workflow_run", {}).get("workflows", ()):
+                    jobs |= self._workflow(
+                        then, "workflow_run", {"repository": payload["repository"]}, "refs/heads/main"
+                    )
+        return jobs
+
+    def _workflow(self, workflow, event, payload, ref):
+        jobs, artifact = {}, {}
+        for name, job in workflow["jobs"].items():
+            if name == self.cancel_before:
+                self.cancel_before = None
+                break
+            needed = jobs.get(job["needs"], Job(failed=True)) if "needs" in job else Job()
+            context = {
+                "github": {"event_name": event, "event": payload, "ref": ref},
+                "vars": self.variables,
+                "needs": {job.get("needs"): {"outputs": needed.outputs}},
+                "steps": {},
+            }
+            if _is_due(job, context, needed.failed):
+                jobs[name] = self._job(job, context, artifact)
+        return jobs
+
+    def _job(self, job, context, artifact):
+        home, result = Path(tempfile.mkdtemp(dir=self.folder)), Job()
+        bot = self.github.account("github-actions[bot]", kind="Bot", permissions=job["permissions"])
+        context["github"]["token"] = bot.token
+        for name in ("work", "bin"):
+            (home / name).mkdir()
+        (home / "event.json").write_text(json.dumps(context["github"]["event"]))
+        for step in job["steps"]:
+            assert step.keys() <= {"name", "id", "if", "env", "run", "uses", "with"}
+            state = context["steps"][step.get("id")] = {"outcome": "skipped"}
+            if not _is_due(step, context, result.failed):
+                continue
+            result.ran.append(step.get("id") or step.get("name") or step["uses"].partition("@")[0])
+            if "uses" in step:
+                self._action(step, home, context["github"], bot, artifact)
+                state["outcome"] = "success"
+            else:
+                env = {
+                    name: expanded(text, context) for name, text in (job.get("env", {}) | step.get("env", {})).items()
+                }
+                state |= self._shell(
+                    step["run"], home, env | {"GITHUB_EVENT_NAME": context["github"]["event_name"]}, result
+                )
+            result.failed |= state["outcome"] == "failure"
+        self.github.accounts.remove(bot)
+        result.outputs = {name: expanded(text, context) for name, text in job.get("outputs", {}).items()}
+        return result
+
+    def _shell(self, script, home, env, result):
+        assert "${{" not in script, "an expression in a shell line would let text become code"
+        path = [folder for folder in os.environ["PATH"].split(os.pathsep) if Path(folder) != COMMAND.parent]
+        for name in ("output", "summary"):
+            (home / name).write_text("")
+        runner = {
+            "PATH": os.pathsep.join([str(home / "bin"), *path]),
+            # A runner has no git identity.
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_EVENT_PATH": str(home / "event.json"),
+            "GITHUB_OUTPUT": str(home / "output"),
+            "GITHUB_STEP_SUMMARY": str(home / "summary"),
+        }
+        inherited = {name: text for name, text in os.environ.items() if name not in ("GH_TOKEN", "FORECAST_GYM_TRUST")}
+        done = subprocess.run(
+            ["bash", "-e", "-c", script],
+            cwd=home / "work",
+            env=inherited | self.github.env | runner | env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        assert "Traceback" not in done.stdout, done.stdout
+        result.log += done.stdout
+        result.summary += (home / "summary").read_text()
+        outputs = dict(line.split("=", 1) for line in (home / "output").read_text().splitlines())
+        return {"outcome": "failure" if done.returncode else "success", "outputs": outputs}
+
+    def _action(self, step, home, event, bot, artifact):
+        (name, pin), given = step["uses"].split("@"), step.get("with", {})
+        assert re.fullmatch("[0-9a-f]{40}", pin)
+        if name == "actions/checkout":
+            assert given["persist-credentials"] == "false"
+            self._checkout(home / "work", event["event"].get("pull_request"), given.get("fetch-depth", "1"))
+        elif name == "actions/setup-python":
+            assert "cache" not in given or (home / "work" / given["cache-dependency-path"]).is_file()
+            shim = home / "bin" / "python"
+            shim.write_text(PYTHON.format(copies=self.folder / "copies", python=sys.executable, bin=shim.parent))
+            shim.chmod(0o755)
+        elif name == "actions/upload-pages-artifact":
+            site = home / "work" / given["path"]
+            for file in site.rglob("*"):
+                assert not file.is_symlink()
+                if file.is_file() and "/." not in (path := f"/{file.relative_to(site).as_posix()}"):
+                    artifact[path[1:]] = file.read_bytes()
+        else:
+            assert name == "actions/deploy-pages"
+            assert bot.permissions["pages"] == bot.permissions["id-token"] == "write"
+            assert artifact and self.github.site is not None
+            self.github.site = dict(artifact)
+
+    def _checkout(self, work, pull, depth):
+        shallow = [] if depth == "0" else ["--depth", depth]
+        git("clone", *shallow, f"{self.github.url}/{self.project.full_name}", ".", cwd=work)
+        if pull:
+            # As refs/pull/N/merge does, this puts the pull request's own files in the workspace.
+            git("fetch", *shallow, "origin", f"refs/pull/{pull['number']}/head", cwd=work)
+            git("checkout", "--detach", cwd=work)
+            git("merge", "--no-ff", "--no-edit", "--strategy-option=theirs", "FETCH_HEAD", cwd=work)
