@@ -244,7 +244,7 @@ def score(forecast: Forecast, outcome: str, series: Json) -> tuple[list[Fraction
     """The score, then its width, over- and underprediction where it has them; and whether its claim held."""
     _, kind, at, texts = forecast
     if kind in ("probability", "pmf", "cdf"):
-        happened = events(forecast, outcome, series["categories"])
+        happened = events(forecast, outcome, series)
         if happened is None:
             return None
         values, one = integers(texts)
@@ -272,15 +272,14 @@ def score(forecast: Forecast, outcome: str, series: Json) -> tuple[list[Fraction
     return [Fraction(2 * part, len(values) * unit * one) for part in parts], covered
 
 
-def events(forecast: Forecast, outcome: str, categories: list[str]) -> list[bool] | None:
+def events(forecast: Forecast, outcome: str, series: Json) -> list[bool] | None:
     """For each of a forecast's probabilities, whether its event happened."""
-    labels = forecast.at.split("|")
+    labels, categories = forecast.at.split("|"), series["categories"]
     if forecast.kind == "probability":
         return [outcome == "1"] if outcome in ("0", "1") else None
     if forecast.kind == "pmf":
-        return (
-            None if is_number(outcome) and not any(map(is_number, labels)) else [label == outcome for label in labels]
-        )
+        binned = set(series["kinds"]) - {"pmf", "cdf"} and is_number(outcome) and not any(map(is_number, labels))
+        return None if binned else [label == outcome for label in labels]
     if not (set(categories) >= {outcome, *labels} if categories else all(map(is_number, [outcome, *labels]))):
         return None
     height: Any = categories.index if categories else Fraction
@@ -435,6 +434,7 @@ class Ledger:
         self.rounds: dict[str, Json] = {}
         self.pending: dict[str, Json] = {}
         self.asking: dict[tuple[str, str], set[str]] = defaultdict(set)
+        self.units: dict[str, str] = {}
         self.outcome_keys: dict[str, list[str]] = {}
         self.observed: dict[tuple[str, ...], list[tuple[str, str, int]]] = defaultdict(list)
         self.verdicts: dict[tuple[str, str], list[Json]] = defaultdict(list)
@@ -466,7 +466,7 @@ class Ledger:
         while (data := self.read(path := entry_path(len(self.log) + 1))) is not None:
             self.follow(path, data)
             files -= {path, path[:-5] + ".tsr"}
-        gap = any(file.startswith("ledger/log/") and file.endswith(".json") for file in files)
+        gap = any(re.fullmatch(r"ledger/log/([0-9]+/)?[0-9]{6,}\.json", file) for file in files)
         require(not gap, "broken-chain", "This entry is missing, though later ones exist.")
         files -= {*self.hashes, "ledger/gym.yaml", "ledger/README.md", path[:-5] + ".tsr"}
         return sorted(file for file in files if not file.rpartition("/")[2].startswith("."))
@@ -578,6 +578,8 @@ class Ledger:
         require(round_["id"] == name, "misplaced-file", "Its path is not its own.")
         keys = [key for key in series["keys"] if key != "horizon"]
         self.series_named(series["name"], keys)
+        require(self.units.get(series["name"]) in (None, "", series["units"]), "changed-units", "Its units changed.")
+        self.units[series["name"]] = series["units"]
         first = min(target["time"] for target in round_["targets"])
         if not round_["imported"]:
             require(closes < seconds(first), "closes-too-late", "It closes at or after a target's time.")
@@ -707,6 +709,8 @@ class Ledger:
             )
             check_forecast(forecasts[-1], series, round_["imported"])
         slots = {(f.target, f.kind, f.at if f.kind == "interval" else "") for f in forecasts}
+        forms = {(f.kind, f.at) for f in forecasts if f.kind in ("interval", "quantile", "cdf")}
+        require(round_["imported"] or len(forms) <= 12, "too-many-forms", "It has over 12 alphas or sets of levels.")
         require(len(slots) == len(forecasts), "malformed-file", "It holds a forecast twice.")
         return forecasts
 

@@ -13,7 +13,8 @@ from forecast_gym.proof.trust import Trust
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.tables import read_table
 from forecast_gym.records.times import END_OF_TIME
-from forecast_gym.verdicts.board import board, contests
+from forecast_gym.verdicts.board import board
+from forecast_gym.verdicts.contests import contests
 from forecast_gym.verdicts.fields import gym_fields
 from support import ROOT
 

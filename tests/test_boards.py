@@ -246,3 +246,77 @@ def test_names_that_look_alike_are_pointed_out(tmp_path):
     found = api.evaluate(file)
     assert {name: row.n for name, row in rows_of(found).items()} == {"Ren\u00e9": 2, "REN\u00c9": 1}
     assert "are scored as different proposers" in found.warnings[0]
+
+
+def evaluated(tmp_path, forecasts, outcomes=None, **options):
+    for name, text in (("f.csv", forecasts), ("o.csv", outcomes or "")):
+        (tmp_path / name).write_text(text.replace(" / ", "\n"))
+    return api.evaluate(tmp_path / "f.csv", outcomes and tmp_path / "o.csv", **options)
+
+
+@pytest.mark.parametrize(
+    ("forecasts", "outcomes", "n", "score"),
+    [
+        (
+            "date,target_date,lower,upper / 2024-01-01,2024-01-08,10,20",
+            "date,value / 2024-01-01,100 / 2024-01-08,15",
+            1,
+            "10",
+        ),
+        (
+            "index,date,output_type,output_type_id,value / 0,2024-01-08,sample,a,5 / 1,2024-01-08,sample,b,25",
+            "date,value / 2024-01-08,15",
+            1,
+            "5",
+        ),
+        (
+            (
+                "date,quantile_level,predicted,observed / 2024-01-08,.15,10,15 / 2024-01-08,.5,14,15 / "
+                "2024-01-08,.85,20,15"
+            ),
+            None,
+            1,
+            "4/3",
+        ),
+        ("date,value,observed / 2024-01-08,10,20", "date,value,observed / 2024-01-08,10,20", 1, "10"),
+        ("lower,upper,observed / 10,20,15 / 10,20,21", None, 2, "15"),
+    ],
+    ids=["a day of issue", "row numbers", "scoringutils' names", "one file twice", "no key at all"],
+)
+def test_columns_are_not_mistaken_for_one_another(tmp_path, forecasts, outcomes, n, score):
+    (row,) = rows_of(evaluated(tmp_path, forecasts, outcomes, alpha="1/5")).values()
+    assert (row.n, row.score_exact) == (n, score)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({}, "The outcomes have no city column"),
+        ({"columns": {"city": "location"}}, None),
+        ({"columns": {"city": "location"}, "where": "date!=2024-01-09"}, "No date is '2024-01-09'"),
+        ({"columns": {"city": "location"}, "where": "year=2024,2042"}, "No year is '2042'"),
+        ({"columns": {"city": "location"}, "alpha": "95%"}, "claims 5% coverage"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning(tmp_path, options, words):
+    forecasts = "date,city,lower,upper / 2024-01-08,oslo,10,20 / 2024-01-08,rome,10,20"
+    found = evaluated(tmp_path, forecasts, "date,location,value / 2024-01-08,oslo,15", **{"alpha": "1/5"} | options)
+    assert [words in warning for warning in found.warnings] == ([True] if words else [])
+
+
+def test_horizons_overlap_even_when_no_column_names_the_round():
+    days = np.arange("2025-01-01", "2025-01-13", dtype="datetime64[D]")
+    rows = [
+        {"model": m, "date": day, "horizon": h, "median": len(m), "outcome": 0}
+        for m in ("a", "bb")
+        for day in days
+        for h in range(4)
+    ]
+    comparison = api.evaluate(rows).compare("a", "bb")[0].comparison
+    assert (comparison.block_length, comparison.distinguishable) == (4, False)
+
+
+def test_one_lucky_forecast_does_not_unrank_everybody():
+    rows = rows_of(by_round({"elm": [1] * 5, "fir": [2] * 5, "oak": [0]}))
+    assert [(name, row.rank) for name, row in rows.items()] == [("elm", 1), ("fir", 2), ("oak", None)]
+    assert "undefined" in rows["oak"].note

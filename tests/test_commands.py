@@ -201,3 +201,27 @@ def test_upgrade_refreshes_the_machinery_and_nothing_else(tmp_path):
     assert run_json("upgrade", cwd=tmp_path)["files"] == aged
     assert git("diff", "--name-only", "HEAD~2", cwd=tmp_path) == "README.md"
     assert git("status", "--porcelain", cwd=tmp_path) == ""
+
+
+@pytest.mark.parametrize(
+    ("settings", "codes"),
+    [
+        ("units: mm, alpha: 1/2, levels: [0.25, 0.75]", []),
+        ("units: cm, alpha: 1/2, levels: [0.25, 0.75]", ["changed-units"]),
+        ("units: mm, alpha: 1/5, levels: [0.25, 0.75]", ["bad-round"]),
+    ],
+)
+def test_a_series_keeps_its_units_and_its_levels_can_claim_its_alpha(tmp_path, settings, codes):
+    desk = Desk(tmp_path, "name: a\nseries:\n  rain: {units: mm}")
+    assert "keyed for good by: target" in open_with(desk, f"target,time\noslo,{DUE}").notes[0]
+    sweep(desk.gym)
+    desk.gym.folder.write({"ledger/gym.yaml": f"name: a\nseries:\n  rain: {{{settings}}}".encode()})
+    assert refusal_codes(open_with, desk, f"target,time\noslo,{DUE}", "r2") == codes
+
+
+def test_seal_says_what_it_left_out_and_what_will_not_be_ranked(desk):
+    notes = " ".join(desk.do(seal, "r1", "elm", table("target,alpha,lower,upper,mean\noslo,1/2,1,2,3")).notes)
+    assert "left out: mean" in notes
+    assert "ranks interval forecasts at alpha 1/4, and this has none" in notes
+    two = table("proposer,target,alpha,lower,upper\nelm,oslo,1/2,1,2\nfir,oslo,1/4,1,2")
+    assert refusal_codes(desk.do, seal, "r1", "elm", two) == ["several-proposers"]

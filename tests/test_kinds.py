@@ -117,3 +117,22 @@ def test_each_question_may_have_options_of_its_own(tmp_path):
     story.play({"elm": forecast}, {"cup": "roma", "vote": "no"})
     both_verify(story, tmp_path)
     assert boards(story)[0].proposers[0].score_exact == "34/25"  # (0.72 + 2) / 2
+
+
+def test_leaving_out_the_numbered_options_does_not_void_a_loss(tmp_path):
+    story = Story("kinds: [pmf]")
+    story.play({"elm": "target,output_type,output_type_id,value\ngoals,pmf,2+,1"}, {"goals": "0"})
+    both_verify(story, tmp_path)
+    assert boards(story)[0].proposers[0].score_exact == "2"
+
+
+def test_a_forfeit_is_charged_on_the_board_that_its_proposer_is_on(tmp_path):
+    story = Story()
+    story.join("fir")
+    median = "target,output_type,output_type_id,value\noslo,quantile,0.5,10"
+    forecasts = {"elm": median, "fir": f"{median}\noslo,mean,NA,10"}
+    story.play(forecasts, {"oslo": "11"})
+    story.play(forecasts, {"oslo": "20"}, "r2", withheld=["elm"])
+    both_verify(story, tmp_path)
+    scores = {own.kind: {row.name: row.score_exact for row in own.proposers} for own in boards(story)}
+    assert scores == {"quantile": {"fir": "11/2", "elm": "21/2"}, "mean": {"fir": "101/2"}}

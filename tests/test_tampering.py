@@ -179,3 +179,26 @@ def _random_forecast(chance, places):
         for at, value in zip(ids, sorted(round(scale * chance.random(), 3) for _ in ids), strict=True)
     ]
     return "\n".join(["target,output_type,output_type_id,value", *rows])
+
+
+def test_an_archivers_hidden_files_change_nothing(tmp_path):
+    story = busy_story()
+    story.files["ledger/log/._000001.json"] = story.files["ledger/.DS_Store"] = b"\0"
+    story.sweep()
+    both_verify(story, tmp_path)
+
+
+@pytest.mark.parametrize(("alphas", "expected"), [(12, []), (13, ["too-many-forms"])])
+def test_a_hand_made_reveal_cannot_claim_without_limit(tmp_path, alphas, expected):
+    story = Story()
+    story.open()
+    story.seal()
+    extra = "".join(f"oslo,{story.round().first_target_time},interval,1/{n},1|2\n" for n in range(5, 4 + alphas))
+    story.seal(reveal=story.kept["r1", "elm"][1] + extra.encode())
+    story.sweep()
+    story.now = story.round().closes
+    story.reveal()
+    assert [refusal.code for refusal in refusals_of(story.sweep)] == expected
+    if expected:
+        story.force(dict([story.kept["r1", "elm"]]))
+    assert codes(second_opinion(story, tmp_path)) == expected

@@ -39,6 +39,7 @@ class Book:
         self.outcomes: dict[str, dict[Subject, dict[Time, list[Vintage]]]] = defaultdict(dict)
         # The key columns of each series' outcomes, fixed by its first round or observation.
         self.subject_keys: dict[str, tuple[str, ...]] = {}
+        self.units: dict[str, str] = {}
         # By series and proposer.
         self.verdicts: dict[tuple[str, str], list[Judged]] = defaultdict(list)
         self.events: dict[tuple[str, str], list[Event]] = defaultdict(list)
@@ -74,6 +75,7 @@ class Book:
         state = RoundState(record, sha256, moment, "imported" if record.imported else self.live_grade)
         self.rounds[record.id] = self.active[record.id] = state
         self.subject_keys.setdefault(record.series.name, subject_keys(record.series.keys))
+        self.units[record.series.name] = record.series.units
         for time in {target["time"] for target in record.targets}:
             self._asking[record.series.name, time].append(state)
 

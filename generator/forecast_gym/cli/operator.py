@@ -8,6 +8,8 @@ import click
 from forecast_gym.cli import options
 from forecast_gym.cli.frame import FILE, NEW_PATH, Session, command, parsed
 
+_KINDS = ("interval", "quantile", "sample", "median", "mean", "probability", "pmf", "cdf")
+
 
 @command("Try it", trust=False)
 @click.option(
@@ -29,6 +31,9 @@ def demo(session: Session, out: Path) -> object:
     callback=parsed(options.listed),
     metavar="COL,COL",
     help="What names a target. By default, the first round's columns.",
+)
+@click.option(
+    "--kind", "kinds", multiple=True, type=click.Choice(_KINDS), help="Allow only these; the first is ranked."
 )
 @click.option("--units", help="Such as mm.")
 @click.option("--name", help="The gym's title. By default, the folder's name.")

@@ -1,11 +1,11 @@
 """Score a table of forecasts against a table of outcomes, with no gym."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from fractions import Fraction
 from pathlib import PurePath
 
 from msgspec.structs import replace
@@ -13,22 +13,22 @@ from msgspec.structs import replace
 from forecast_gym.commands.record import Scored, Unscored
 from forecast_gym.exact.forms import KINDS
 from forecast_gym.exact.numbers import share
-from forecast_gym.records.layouts import VALUE_COLUMNS, Draft, Layout, finish
+from forecast_gym.records.layouts import VALUE_COLUMNS, Draft, Layout, finish, standard_names
 from forecast_gym.records.names import check_text
 from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
+from forecast_gym.records.roles import doubts, roles_of
 from forecast_gym.records.settings import HORIZON, Series
 from forecast_gym.records.spellings import Dates
-from forecast_gym.records.tables import MISSING, TIME_COLUMNS, Row, Table
+from forecast_gym.records.tables import MISSING, Row, Table
 from forecast_gym.records.targets import Result, Target
 from forecast_gym.records.times import Time, shifted
 from forecast_gym.records.truth import Truth, vintage_warnings
+from forecast_gym.verdicts.certificates import percent
 from forecast_gym.verdicts.fields import NO_OUTCOME, history_field
 from forecast_gym.verdicts.results import result_of
-from forecast_gym.verdicts.selection import Condition
+from forecast_gym.verdicts.selection import Condition, unmatched
 
-PROPOSER_COLUMNS = ("proposer", "model_id", "model")
-ROUND_COLUMNS = ("round", "reference_date", "origin_date", "forecast_date")
 _TIE = "0.5"
 
 
@@ -52,6 +52,15 @@ def evaluate_table(
 ) -> tuple[Scored, list[Condition]]:
     """The results, and the filters that name no column of either table and so are left for the board."""
     columns = {*forecasts.columns, *(outcomes.columns if outcomes else ())}
+    tables = [table for table in (forecasts, outcomes) if table]
+    idle = unmatched(
+        where,
+        {
+            own.column: {c for t in tables if own.column in t.columns for c in t.cells(own.column)}
+            for own in where
+            if own.column in columns
+        },
+    )
     for source in reading.columns.values():
         if source not in columns:
             forecasts.require(source)
@@ -59,8 +68,9 @@ def evaluate_table(
     columns |= {*forecasts.columns, *(outcomes.columns if outcomes else ())}
     if not forecasts.rows:
         raise forecasts.refused("empty-table", "No forecast is left to score.", "Check the table, and any --where.")
-    scoring = _Scoring(forecasts, outcomes, reading, as_of, by)
-    return scoring.run(), [condition for condition in where if condition.column not in columns]
+    scored = _Scoring(_with_row_keys(standard_names(forecasts), outcomes), outcomes, reading, as_of, by).run()
+    scored.warnings += idle
+    return scored, [condition for condition in where if condition.column not in columns]
 
 
 def _prepared(table: Table, reading: Reading, where: Sequence[Condition], by: Sequence[str]) -> Table:
@@ -79,6 +89,18 @@ def _prepared(table: Table, reading: Reading, where: Sequence[Condition], by: Se
     )
 
 
+def _with_row_keys(table: Table, outcomes: Table | None) -> Table:
+    """Where each row is a whole forecast with its outcome, and nothing names it, each row is a target."""
+    if outcomes or set(table.columns) - {*VALUE_COLUMNS, *OUTCOME_COLUMNS} or table.first_of(["level", "output_type"]):
+        return table
+    return Table(
+        table.name,
+        (*table.columns, "line"),
+        [(line, [*cells, str(line)]) for line, cells in table.rows],
+        table.header_line,
+    )
+
+
 class _Scoring:
     def __init__(
         self, table: Table, outcomes: Table | None, reading: Reading, as_of: Time | None, by: Sequence[str]
@@ -86,32 +108,18 @@ class _Scoring:
         self._table, self._as_of, self._refusals = table, as_of, list[Refusal]()
         self._at = {column: position for position, column in enumerate(table.columns)}
         self._stem = PurePath(table.name).stem
-        self._proposer, self._round, self._time = map(table.first_of, (PROPOSER_COLUMNS, ROUND_COLUMNS, TIME_COLUMNS))
-        # In the hubverse's layout, `target` is the quantity, and quantities have different units.
-        self._series = table.first_of(["series", "target" if "output_type" in table.columns else None])
+        self._proposer, self._round, self._time, self._series, self._keys = roles = roles_of(
+            table, outcomes, reading.keys, by
+        )
+        self._joined = roles.joined
+        self._doubts = list(doubts(table, outcomes, roles))
         self._dates = Dates(cell for column in (self._time, self._round) if column for cell in table.cells(column))
         self._layout = Layout(table, reading.alpha)
-        self._keys = self._choose_keys(outcomes, reading, by)
         self._outcomes = outcomes or self._own_outcomes()
         self._template = self._series_from(reading)
         self._targets: dict[tuple[str, ...], Target] = {}
         self._all_series: dict[str, Series] = {}
         self._closes = self._round_closes()
-
-    def _choose_keys(self, outcomes: Table | None, reading: Reading, by: Sequence[str]) -> list[str]:
-        """Columns that neither find an outcome nor tell forecasts apart, such as notes, are not keys."""
-        table = self._table
-        special = {self._proposer, self._time, self._series, *VALUE_COLUMNS, *OUTCOME_COLUMNS}
-        others = [column for column in table.columns if column not in special]
-        always = {self._round, *by}
-        if reading.keys:
-            return [column for column in others if column in always | {table.require(key) for key in reading.keys}]
-        if outcomes is None:
-            return others
-        narrow = [column for column in others if column in {*always, HORIZON, *outcomes.columns}]
-        fixed = [column for column in (self._proposer, self._time, self._series) if column]
-        distinct = [len(set(zip(*map(table.cells, [*fixed, *keys]), strict=True))) or 1 for keys in (narrow, others)]
-        return narrow if distinct[0] == distinct[1] else others
 
     def _own_outcomes(self) -> Table:
         column = self._table.first_of(OUTCOME_COLUMNS[1:])
@@ -125,12 +133,12 @@ class _Scoring:
         alpha = "1/5"
         with suppress(ValueError):
             alpha = str(share(reading.alpha or (stated.pop() if len(stated) == 1 else alpha)))
-        has_categories = "output_type" in self._at and "pmf" in map(str.lower, self._table.cells("output_type"))
+        types = set(map(str.lower, self._table.cells("output_type"))) if "output_type" in self._at else set()
         try:
             return Series(
                 name="table",
                 alpha=alpha,
-                kinds=KINDS if has_categories or reading.categories else (),
+                kinds=tuple(kind for kind in KINDS if kind in types),
                 categories=tuple(reading.categories),
                 ordered=bool(reading.categories),
                 time_column=self._time if self._time != "time" else None,
@@ -141,6 +149,17 @@ class _Scoring:
     def _round_closes(self) -> dict[str, Time]:
         """A round named by a date closes then; any other, just before its first target."""
         closes: dict[str, Time] = {}
+        if self._time and not self._round and HORIZON in self._at:
+            # Each time stands in for a round, and is taken to overlap as many others as there are horizons.
+            with suppress(ValueError):
+                times, reach = (
+                    sorted(set(map(self._dates.read, self._table.cells(self._time)))),
+                    len(set(self._table.cells(HORIZON))),
+                )
+                return {
+                    time: shifted(times[max(0, at + 1 - reach)], timedelta(seconds=min(-1, at - reach)))
+                    for at, time in enumerate(times)
+                }
         names = self._table.cells(self._round) if self._round else []
         for name, time in set(
             zip(names, self._table.cells(self._time) if self._time else [""] * len(names), strict=False)
@@ -179,7 +198,7 @@ class _Scoring:
         identity = name, time, *(cell(key) for key in self._keys)
         if identity not in self._targets:
             series, round_id = self._all_series[name], cell(self._round, time or str(len(self._targets)))
-            closes = self._closes.get(round_id, "") if self._round else time
+            closes = self._closes.get(round_id, "" if self._round else time)
             keys = dict(zip(self._keys, identity[2:], strict=True))
             nowcast = bool(self._round and time and time <= closes)
             self._targets[identity] = Target(series, round_id, closes, time, keys, series.labels, nowcast)
@@ -193,7 +212,7 @@ class _Scoring:
         for name, series in self._all_series.items():
             try:
                 truths[name] = Truth(
-                    self._truth_table(), series, self._keys, timed=self._time is not None, as_of=self._as_of
+                    self._truth_table(), series, self._joined, timed=self._time is not None, as_of=self._as_of
                 )
             except Refused as error:
                 self._refusals += [refusal for refusal in error.refusals if refusal not in self._refusals]
@@ -238,18 +257,9 @@ class _Scoring:
         return result
 
     def _warnings(self, truths: Mapping[str, Truth]) -> list[str]:
-        found = vintage_warnings(truths.values(), self._as_of)
-        alike: dict[str, list[str]] = defaultdict(list)
-        for name in sorted(set(self._table.cells(self._proposer))) if self._proposer else ():
-            alike[unicodedata.normalize("NFKC", name).casefold().strip(". ")].append(name)
-        found += [
-            f"{' and '.join(map(repr, names))} are scored as different proposers."
-            for names in alike.values()
-            if names[1:]
-        ]
-        if not self._round and not self._time and len(self._targets) > 1:
+        found = [*self._doubts, *vintage_warnings(truths.values(), self._as_of)]
+        if Fraction(self._template.alpha) > Fraction(1, 2):
             found.append(
-                "No column gives a round or a time, so errors take targets as independent. "
-                "Name one with --column round=NAME."
+                f"Alpha is the miss rate, so {self._template.alpha} claims {percent(self._template.alpha)}% coverage."
             )
         return found

@@ -1,12 +1,14 @@
 """Open a round, by hand or by the schedule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from msgspec.structs import replace
 
+from forecast_gym.book.index import Book
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.reports import Report
+from forecast_gym.exact.forms import SEPARATOR, form
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import to_json
 from forecast_gym.records.names import counted
@@ -32,6 +34,13 @@ def make_round(entry: NextEntry, series: Series, plan: Planned, *, imported: boo
         # A time-lock leaves no choice of what to reveal, so nothing need be accepted once an answer can be known.
         reveal_by = first if timelock else shifted(first, HAND_REVEAL_GRACE)
     try:
+        if not imported and series.ranked_kind == "quantile" and series.levels:
+            claimable = form("quantile", SEPARATOR.join(series.levels)).intervals
+            # Probation is served at the series' alpha, so its levels must be able to claim that.
+            if claimable and series.alpha not in claimable:
+                raise ValueError(
+                    f"the series' levels give no interval at alpha {series.alpha}, only at {', '.join(claimable)}"
+                )
         if len(plan.targets) > MAX_TARGETS:
             raise ValueError(f"{len(plan.targets):,} targets are past the limit of {MAX_TARGETS:,}")
         return Round(
@@ -80,13 +89,18 @@ def open_round(gym: Gym, entry: NextEntry, series: Series, plan: Planned) -> Rep
             "Choose another name.",
             path,
         )
-    round_ = make_round(entry, series, plan)
+    round_, notes = make_round(entry, series, plan), list(first_keys(entry.book, series, plan.keys))
     gym.leave(entry, {path: to_json(round_)})
     message = (
         f"{round_.id} has {counted(len(round_.targets), 'target')} and closes at {round_.closes}. "
         "It waits for the next sweep."
     )
-    return Report(message=message, files=[path], notes=list(_notes(round_)))
+    return Report(message=message, files=[path], notes=[*notes, *_notes(round_)])
+
+
+def first_keys(book: Book, series: Series, keys: Sequence[str]) -> Iterator[str]:
+    if not series.keys and series.name not in book.subject_keys:
+        yield f"Once this is swept, {series.name} is keyed for good by: {', '.join(keys) or 'time alone'}."
 
 
 def _notes(round_: Round) -> Iterator[str]:

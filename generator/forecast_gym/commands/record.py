@@ -11,10 +11,11 @@ from forecast_gym.records.names import suggestion
 from forecast_gym.records.refusals import refused
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import Time
-from forecast_gym.verdicts.board import Board, Contest, Field, board, contests
+from forecast_gym.verdicts.board import Board, board
 from forecast_gym.verdicts.comparison import Comparison
+from forecast_gym.verdicts.contests import Contest, Field, contests
 from forecast_gym.verdicts.fields import gym_fields, gym_unscored
-from forecast_gym.verdicts.selection import PERIODS, Condition, columns_of, require_columns
+from forecast_gym.verdicts.selection import PERIODS, Condition, columns_of, require_columns, unmatched
 
 
 class Unscored(Struct, frozen=True, order=True):
@@ -83,7 +84,11 @@ class Scored:
             board(contest, question.baseline, with_calibration=question.calibration)
             for contest in self.contests(question)
         ]
-        return Boards(boards=found, unscored=sorted(self.unscored), warnings=self.warnings)
+        described = [columns_of(target) for own in self.fields for target in own.targets] if question.where else []
+        known = {own.column: {row[own.column] for row in described if own.column in row} for own in question.where}
+        return Boards(
+            boards=found, unscored=sorted(self.unscored), warnings=[*self.warnings, *unmatched(question.where, known)]
+        )
 
     def compare(self, first: str, second: str, question: Question) -> Comparisons:
         self.require_proposers(first, second)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from forecast_gym.book.index import Book
 from forecast_gym.book.outcomes import VOID, newest
 from forecast_gym.commands.gym import Gym
+from forecast_gym.commands.open_round import first_keys
 from forecast_gym.commands.reports import Report
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256
@@ -81,7 +82,7 @@ def resolve(
     if not lines and not missing:
         raise table.refused("empty-table", f"The table holds no outcome for {series.name}.", "Add at least one row.")
     news = [row for line in lines if is_news(row := line._replace(reason=reason or ""), series, book)]
-    notes = list(_notes(news, series, book, targets))
+    notes = [*first_keys(book, series, keys), *_notes(news, series, book, targets)]
     notes += [f"{counted(missing, 'row')} without a value left out."] if missing else []
     notes += (
         [f"{counted(len(table.rows) - len(own.rows), 'row')} of other series left out."]

@@ -149,10 +149,8 @@ def _brier(forecast: Forecast, outcome: str) -> Score | None:
     return Score(forecast.form, one * one, gap * gap, error=gap * one, chances=forecast, happened=happened)
 
 
-def _brier_of_categories(forecast: Forecast, outcome: str) -> Score | None:
+def _brier_of_categories(forecast: Forecast, outcome: str) -> Score:
     labels, one = forecast.form.labels, 10**forecast.places
-    if is_canonical(outcome) and not any(map(is_canonical, labels)):
-        return None
     # A category that the forecast leaves out has probability 0: leaving it out must not void a loss.
     happened = labels.index(outcome) if outcome in labels else -1
     given = forecast.values[happened] if happened >= 0 else 0

@@ -16,13 +16,15 @@ from forecast_gym.records import paths
 from forecast_gym.records.canonical import to_json
 from forecast_gym.records.refusals import refused
 from forecast_gym.records.tables import decoded
-from forecast_gym.verdicts.board import Board, Standing, board, contests
+from forecast_gym.verdicts.board import Board, Standing, board
 from forecast_gym.verdicts.calibration import Point
+from forecast_gym.verdicts.contests import contests
 from forecast_gym.verdicts.fields import gym_fields
 
 MARKER = "head.json"
 ENTRIES_A_PAGE = 50
 RECENT_COMMITS = 12
+CHARTED_BOARDS = 12
 
 File = tuple[str, bytes]
 
@@ -52,10 +54,10 @@ def site_files(
         yield pages.render(path, "page.html", title=pages.titles[path], body=as_html(text))
     for done, (name, proposer) in enumerate(proposers.items()):
         progress("Drawing charts", done, len(proposers))
-        sections = []
+        sections: list[tuple[Board, Standing, list[Figure]]] = []
         for number, own in enumerate(boards, 1):
             for row in (row for row in own.proposers if row.name == name):
-                drawn = list(_figures(own, row, f"charts/{name}-{number}"))
+                drawn = list(_figures(own, row, f"charts/{name}-{number}")) if len(sections) < CHARTED_BOARDS else []
                 yield from ((figure.path, data) for figure, data in drawn)
                 sections.append((own, row, [figure for figure, _ in drawn]))
         recent = commits[name][::-1][:RECENT_COMMITS]

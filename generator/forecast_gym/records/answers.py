@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from forecast_gym.records.layouts import VALUE_COLUMNS, Layout, finish
+from forecast_gym.records.forecasts import variety_refusals
+from forecast_gym.records.layouts import PROPOSER_COLUMNS, Layout, finish, standard_names
 from forecast_gym.records.names import suggestion
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.records.reveals import Answers
@@ -23,7 +24,10 @@ class Matched(NamedTuple):
 def match(table: Table, targets: Sequence[Target]) -> Matched:
     """Every valid forecast in the table, or a refusal of every problem in it."""
     series = targets[0].series
-    notes = []
+    table, notes = standard_names(table), list[str]()
+    if (column := table.first_of(PROPOSER_COLUMNS)) and column not in series.keys and len(set(table.cells(column))) > 1:
+        problem = f"The table holds forecasts of several proposers, in its {column} column."
+        raise table.refused("several-proposers", problem, "Seal each one's rows under its own name.")
     # A hubverse file holds all of a hub's targets, and each of those is a series with rounds of its own.
     for column, label in series.labels.items():
         if column in table.columns:
@@ -53,10 +57,14 @@ def match(table: Table, targets: Sequence[Target]) -> Matched:
         if isinstance(found, Target):
             answers.append((found, forecast))
     raise_any(sorted(refusals, key=lambda refusal: int(refusal.where.rpartition(":")[2])))
+    raise_any(variety_refusals((forecast for _, forecast in answers), table.name))
     if unused := [
-        column for column in table.columns if column not in VALUE_COLUMNS | matcher.used | series.labels.keys()
+        column for column in table.columns if column not in layout.used | matcher.used | series.labels.keys()
     ]:
-        notes.append(f"Not sealed, because the round has no such columns: {', '.join(unused)}.")
+        notes.append(f"Columns that the round does not use were left out: {', '.join(unused)}.")
+    if not any(series.ranks(forecast.form) for _, forecast in answers):
+        at = f" at alpha {series.alpha}" if series.ranked_kind == "interval" else ""
+        notes.append(f"The main board of {series.name} ranks {series.ranked_kind} forecasts{at}, and this has none.")
     order = {target: position for position, target in enumerate(targets)}
     answers.sort(key=lambda answer: (order[answer[0]], answer[1].form.kind, answer[1].form.alpha))
     return Matched(answers, notes)

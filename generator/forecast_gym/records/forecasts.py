@@ -1,6 +1,6 @@
 """What makes a forecast valid. `seal`, the reveal and `evaluate` all ask here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
@@ -15,6 +15,8 @@ from forecast_gym.records.settings import Series
 
 # Probabilities that were rounded or added up as floats may miss 1 by this much.
 SUM_TOLERANCE = Fraction(1, 10**6)
+
+MAX_FORMS = 12
 
 _bound = lru_cache(maxsize=64)(Fraction)
 
@@ -57,6 +59,14 @@ def faults(forecast: Forecast, series: Series, *, history: bool) -> Iterator[Fau
             f"has probabilities that add up to {float(total):.9g}",
             "Make them add up to 1, within one millionth.",
         )
+
+
+def variety_refusals(forecasts: Iterable[Forecast], where: str) -> Iterator[Refusal]:
+    """Each alpha and set of levels has a board of its own, and slows the exact tail."""
+    count = len({forecast.form for forecast in forecasts if forecast.form.kind in ("interval", "quantile", "cdf")})
+    if count > MAX_FORMS:
+        problem = f"The forecasts use {count:,} different alphas or sets of levels, past the limit of {MAX_FORMS}."
+        yield Refusal(code="too-many-forms", where=where, problem=problem, remedy="Use the same ones for every target.")
 
 
 def form_faults(shape: Form, series: Series) -> Iterator[Fault]:

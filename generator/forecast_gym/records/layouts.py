@@ -20,6 +20,9 @@ Key = TypeVar("Key", bound=Hashable)
 
 _NUMBER_COLUMNS = ("lower", "median", "upper", "mean", "probability", "value")
 VALUE_COLUMNS = frozenset({*_NUMBER_COLUMNS, "alpha", "level", "output_type", "output_type_id"})
+PROPOSER_COLUMNS = ("proposer", "model_id", "model", "forecaster")
+# As scoringutils and the COVID-19 hubs name them.
+_OTHER_NAMES = {"quantile_level": "level", "quantile": "level", "predicted": "value"}
 _NUMBER_REMEDY = "Write a plain number, such as 1234.5."
 
 
@@ -32,6 +35,12 @@ class Draft:
     ids: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
+
+
+def standard_names(table: Table) -> Table:
+    return table.renamed(
+        {ours: theirs for theirs, ours in _OTHER_NAMES.items() if theirs in table.columns and ours not in table.columns}
+    )
 
 
 class Layout:
@@ -49,6 +58,8 @@ class Layout:
         needs = {"output_type": ["value"], "level": ["value"], "lower": ["upper"], "upper": ["lower"]}
         for column in needs.get(self._marker, []):
             table.require(column)
+        optional = {"output_type": ["output_type_id"], "lower": ["median", "alpha"], "median": ["mean"]}
+        self.used = {self._marker, *needs.get(self._marker, ()), *optional.get(self._marker, ())}
         if self._marker == "lower" and alpha is None and "alpha" not in self._at:
             problem = "The intervals state no miss rate."
             raise table.refused(

@@ -26,6 +26,11 @@ def time_column(table: Table, series: Series) -> str:
     return table.require(*filter(None, [TIME_COLUMNS[0], series.time_column, *TIME_COLUMNS[1:]]))
 
 
+def outcome_column(table: Table) -> str:
+    """Beside a column that can only be an outcome, `value` is a forecast."""
+    return table.first_of(OUTCOME_COLUMNS[1:]) or table.require(OUTCOME_COLUMNS[0])
+
+
 def own_rows(table: Table, series: Series) -> Table:
     """A table of several series tells them apart by a `series` column, or by a hub's own."""
     for column, label in {"series": series.name, **series.labels}.items():
@@ -79,7 +84,7 @@ def read_outcomes(
     missing: Collection[str] = (),
 ) -> Outcomes:
     """Rows without a value are counted and left out. In a voiding, values are not read."""
-    column = None if void else table.require(*OUTCOME_COLUMNS)
+    column = None if void else outcome_column(table)
     position = None if column is None else table.columns.index(column)
     numbers = Numbers(table.cells(column) if column else ())
     refusals: list[Refusal] = []
@@ -117,6 +122,8 @@ def outcome_value(cell: str, numbers: Numbers, series: Series) -> str:
             return cell
         if cell.lower() in _YES_OR_NO:
             return _YES_OR_NO[cell.lower()]
+        if series.categories:
+            raise ValueError(f"{cell[:40]!r} is none of the categories {', '.join(series.categories)}") from None
         raise
 
 

@@ -96,6 +96,10 @@ def entry(number: int) -> str:
     return f"{LOG}{folder}{number:06}.json"
 
 
+def is_entry(path: str) -> bool:
+    return re.fullmatch(rf"{LOG}(?:[0-9]+/)?[0-9]{{6,}}\.json", path) is not None
+
+
 def token(number: int) -> str:
     return entry(number).removesuffix(".json") + ".tsr"
 

@@ -8,7 +8,7 @@ from forecast_gym.exact.forms import KINDS, SEPARATOR, form
 from forecast_gym.exact.numbers import CANONICAL
 from forecast_gym.exact.scores import Forecast
 from forecast_gym.records.canonical import from_csv, malformed, to_csv
-from forecast_gym.records.forecasts import faults
+from forecast_gym.records.forecasts import faults, variety_refusals
 from forecast_gym.records.refusals import Refusal, raise_any, refused
 from forecast_gym.records.targets import Target
 
@@ -66,7 +66,7 @@ def read_reveal(data: bytes, binding: Binding, targets: Iterable[Target], path: 
         seen.add(slot)
         refusals += [fault.refusal(str(target), path, [line]) for fault in faults(forecast, series, history=history)]
         answers.append((target, forecast))
-    raise_any(refusals)
+    raise_any([*refusals, *(() if history else variety_refusals((forecast for _, forecast in answers), path))])
     return answers
 
 

@@ -7,7 +7,7 @@ from math import floor
 
 from forecast_gym.exact.numbers import canonical
 from forecast_gym.records.layouts import VALUE_COLUMNS
-from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS, conflict, outcome_value, own_rows
+from forecast_gym.records.outcome_tables import conflict, outcome_column, outcome_value, own_rows
 from forecast_gym.records.refusals import Refusal, raise_any
 from forecast_gym.records.settings import Series
 from forecast_gym.records.spellings import Dates, Numbers
@@ -24,7 +24,7 @@ class Truth:
 
     def __init__(self, table: Table, series: Series, keys: Collection[str], *, timed: bool, as_of: Time | None) -> None:
         table = _one_row_each(own_rows(table, series), series)
-        value = table.require(*OUTCOME_COLUMNS)
+        value = outcome_column(table)
         own_time = table.first_of(name for name in (series.time_column, *TIME_COLUMNS) if name not in keys)
         self.keys = tuple(
             key for key in keys if key in table.columns and key not in {value, *VALUE_COLUMNS, *VINTAGE_COLUMNS}
@@ -90,7 +90,7 @@ def vintage_warnings(truths: Iterable[Truth], as_of: Time | None) -> list[str]:
     if any(truth.has_vintages for truth in truths):
         return ["Outcomes rest on the vintages that their source declares."]
     return (
-        ["The outcomes have no vintages: --as-of leaves out later targets, but cannot undo later revisions."]
+        ["The outcomes have no vintages: --as-of leaves out only targets dated later, and cannot undo later revisions."]
         if as_of
         else []
     )

@@ -74,7 +74,7 @@ def precedes_the_close(arrival: Arrival, book: Book) -> Iterator[Refusal]:
         yield Refusal(
             code="late-commit",
             problem=f"{record.id} closed at {record.closes}, but {' and '.join(late)}.",
-            remedy="A commit is on time only once a sweep has logged it. Enter a round that is still open.",
+            remedy="A commit is on time only once a sweep has logged it. Withdraw this one, and enter an open round.",
         )
 
 

@@ -56,6 +56,7 @@ class Intake:
             settings = from_json(data, Settings)
             hold(setup.witness_is_kept(settings, book))
             hold(r for series in settings.series if series.keys for r in setup.keys_are_kept(series, book))
+            hold(r for series in settings.series for r in setup.units_are_kept(series, book))
             book.settings_history.append((settings, moment))
         elif place.kind == "proposer":
             proposer = from_json(data, Proposer)

@@ -108,7 +108,7 @@ def replay(files: Files, trust: Trust, now: Time, *, recompute: bool, progress: 
     rule, score and verdict; without it, what is logged is trusted.
     """
     state = Replay(files, trust)
-    entries = {path for path in files.paths() if path.startswith(paths.LOG) and path.endswith(".json")}
+    entries = {path for path in files.paths() if paths.is_entry(path)}
     total = len(entries)
     while (data := files.read(path := paths.entry(len(state.book.log) + 1))) is not None:
         progress("Replaying the log", len(state.book.log), total)

@@ -40,6 +40,14 @@ def keys_are_kept(series: Series, book: Book) -> Iterator[Refusal]:
         )
 
 
+def units_are_kept(series: Series, book: Book) -> Iterator[Refusal]:
+    """Scores in different units must never be pooled. Units that were left unsaid can be named later."""
+    fixed = book.units.get(series.name)
+    if fixed and series.units != fixed:
+        problem = f"{series.name} has rounds in {fixed}, and cannot change to {series.units or 'no units'}."
+        yield Refusal(code="changed-units", problem=problem, remedy="Keep its units, or start a new series.")
+
+
 def name_is_free(name: str, taken: Iterable[str]) -> Iterator[Refusal]:
     # Names that differ only in case are one folder on macOS and Windows.
     for other in taken:
@@ -108,6 +116,7 @@ def round_refusals(round_: Round, place: Place, book: Book, moment: Moment, trus
     yield from name_is_free(round_.id, book.rounds)
     yield from series_exists(round_.series.name, book)
     yield from keys_are_kept(round_.series, book)
+    yield from units_are_kept(round_.series, book)
     if not round_.imported:
         yield from closes_before_its_targets(round_)
         yield from opens_before_it_closes(round_, moment)

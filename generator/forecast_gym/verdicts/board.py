@@ -1,51 +1,21 @@
 """Boards: who is better, on like forecasts of like targets, and whether that is noise."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 
 from msgspec import Struct
 
 from forecast_gym.book.state import Admission
-from forecast_gym.exact.forms import SEPARATOR, Form, Kind
-from forecast_gym.exact.numbers import is_canonical, ratio_text
+from forecast_gym.exact.forms import SEPARATOR, Kind
+from forecast_gym.exact.numbers import ratio_text
 from forecast_gym.records.rows import Grade
-from forecast_gym.records.settings import Series
-from forecast_gym.records.targets import Result, Target
-from forecast_gym.records.times import END_OF_TIME, Time
-from forecast_gym.verdicts.blocks import Blocks, Estimate
+from forecast_gym.verdicts.blocks import Estimate
 from forecast_gym.verdicts.calibration import Calibration, calibration
 from forecast_gym.verdicts.certificates import Certificate
-from forecast_gym.verdicts.comparison import Comparison, compare
+from forecast_gym.verdicts.comparison import Comparison
+from forecast_gym.verdicts.contests import Contest, Entrant
 from forecast_gym.verdicts.metrics import SCORE_NAMES, Sample, coverage, mean_score, metrics
-from forecast_gym.verdicts.selection import Condition, passes, slices
 from forecast_gym.verdicts.skill import Skill, skill_bands, skills
-
-Shape = tuple[Kind, str]
-
-
-@dataclass(frozen=True)
-class Entrant:
-    name: str
-    results: list[Result]
-    certificate: Certificate
-    first_close: Time = END_OF_TIME
-    withheld: int = 0
-
-
-@dataclass(frozen=True)
-class Field:
-    """Everyone who forecast one series under one grade, and the targets that have an outcome."""
-
-    series: Series
-    grade: Grade
-    entrants: list[Entrant]
-    targets: list[Target]
-    # A live gym lists its proposers before they have a score.
-    lists_everyone: bool = False
 
 
 class Standing(Struct, kw_only=True):
@@ -89,107 +59,23 @@ class Board(Struct, kw_only=True):
     proposers: list[Standing]
 
 
-@dataclass
-class Contest:
-    """The results that may be ranked together."""
-
-    source: Field
-    shape: Shape
-    slice: dict[str, str]
-    opened: list[Target]
-    results: dict[str, list[Result]] = field(default_factory=dict)
-
-    @cached_property
-    def targets(self) -> list[Target]:
-        return list({result.target: None for own in self.results.values() for result in own})
-
-    @property
-    def asked(self) -> list[Target]:
-        """What participation is a share of. History does not say what was opened, only what someone answered."""
-        return self.targets if self.source.grade == "imported" else self.opened
-
-    @cached_property
-    def blocks(self) -> Blocks:
-        return Blocks(self.targets)
-
-    @cached_property
-    def scale(self) -> int:
-        return math.lcm(*self._scales)
-
-    @cached_property
-    def _scales(self) -> set[int]:
-        return {result.score.scale for own in self.results.values() for result in own if result.score}
-
-    @cached_property
-    def totals(self) -> dict[str, dict[Target, int]]:
-        step = {scale: self.scale // scale for scale in self._scales}
-        return {
-            name: {result.target: score.total * step[score.scale] for result in own if (score := result.score)}
-            for name, own in self.results.items()
-        }
-
-    def compare(self, first: str, second: str) -> Comparison:
-        return compare(first, second, self.totals, self.scale, self.blocks)
-
-
-def contests(source: Field, where: Sequence[Condition] = (), by: Sequence[str] = ()) -> Iterator[Contest]:
-    """The series' main contest first. Different alphas, levels and kinds never share one."""
-    series, slice_of = source.series, slices(source.targets, where, by)
-    main = series.ranked_kind, _main_at(series)
-    entrants = [
-        e for e in source.entrants if passes({"proposer": e.name}, (c for c in where if c.column == "proposer"))
-    ]
-    grouped: dict[tuple[Shape, tuple[str, ...]], dict[str, list[Result]]] = defaultdict(dict)
-    for entrant in entrants:
-        own: dict[tuple[Form | None, tuple[str, ...]], list[Result]] = defaultdict(list)
-        for result in entrant.results:
-            if (part := slice_of.get(result.target)) is not None and (result.score or result.counts):
-                own[result.score.form if result.score else None, part].append(result)
-        for (form, part), results in own.items():
-            shape = main if form is None else (form.kind, "" if form.kind in ("sample", "pmf") else form.at)
-            grouped[shape, part].setdefault(entrant.name, []).extend(results)
-    if not grouped and source.lists_everyone and not where and not by:
-        grouped[main, ()] = {}
-    opened: dict[tuple[str, ...], list[Target]] = defaultdict(list)
-    for target, part in slice_of.items():
-        opened[part].append(target)
-    sizes: dict[Shape, int] = defaultdict(int)
-    for (shape, _), by_name in grouped.items():
-        sizes[shape] += sum(map(len, by_name.values()))
-    order = sorted(
-        grouped, key=lambda key: (key[0] != main, -sizes[key[0]], key[0], [_natural(cell) for cell in key[1]])
-    )
-    if source.lists_everyone and order and not where and not by:
-        listed = {name for by_name in grouped.values() for name in by_name}
-        grouped[order[0]] |= {entrant.name: [] for entrant in entrants if entrant.name not in listed}
-    for shape, part in order:
-        yield Contest(source, shape, dict(zip(by, part, strict=True)), opened[part], grouped.pop((shape, part)))
-
-
-def _main_at(series: Series) -> str:
-    ats = {
-        "interval": series.alpha,
-        "quantile": SEPARATOR.join(series.levels),
-        "cdf": SEPARATOR.join(series.categories),
-    }
-    return ats.get(series.ranked_kind, "")
-
-
-def _natural(cell: str) -> tuple[int, Fraction, str]:
-    return (0, Fraction(cell), "") if is_canonical(cell) else (1, Fraction(0), cell)
-
-
 def board(contest: Contest, baseline: str | None = None, *, with_calibration: bool = False) -> Board:
     series, (kind, at) = contest.source.series, contest.shape
-    skill = skills(contest.totals)
+    entrants = [entrant for entrant in contest.source.entrants if entrant.name in contest.results]
+    shares = {entrant.name: contest.participation(entrant) for entrant in entrants}
+    provisional = {
+        name for name, share in shares.items() if share is not None and share < Fraction(series.participation)
+    }
+    skill = skills(contest.totals, provisional)
     baseline = baseline or series.baseline
     base = skill.get(baseline or "")
     baseline = baseline if isinstance(base, Skill) else None
     bands = skill_bands(contest.totals, contest.scale, contest.targets, contest.blocks, baseline)
     rows = [
-        _standing(contest, entrant, skill[entrant.name], base, bands.get(entrant.name), with_calibration)
-        for entrant in contest.source.entrants
-        if entrant.name in contest.results
+        _standing(
+            contest, entrant, shares[entrant.name], skill[entrant.name], base, bands.get(entrant.name), with_calibration
+        )
+        for entrant in entrants
     ]
     summary = _rank(rows, {name: own for name, own in skill.items() if isinstance(own, Skill)}, contest)
     return Board(
@@ -213,6 +99,7 @@ def board(contest: Contest, baseline: str | None = None, *, with_calibration: bo
 def _standing(
     contest: Contest,
     entrant: Entrant,
+    share: Fraction | None,
     skill: Skill | str,
     base: Skill | str | None,
     interval: tuple[float, float] | None,
@@ -220,9 +107,6 @@ def _standing(
 ) -> Standing:
     results, totals = contest.results[entrant.name], contest.totals[entrant.name]
     sample = Sample(results, contest.blocks)
-    since = entrant.first_close
-    opened = sum([target.closes >= since for target in contest.asked])
-    share = Fraction(len(results), opened) if opened else None
     total, count = sum(totals.values()), len(totals) * contest.scale
     defined = isinstance(skill, Skill)
     return Standing(

@@ -9,8 +9,8 @@ from forecast_gym.records.rows import Grade
 from forecast_gym.records.settings import Series
 from forecast_gym.records.targets import Result, Target
 from forecast_gym.records.times import END_OF_TIME, Time
-from forecast_gym.verdicts.board import Entrant, Field
 from forecast_gym.verdicts.certificates import live_certificate, shown_certificate
+from forecast_gym.verdicts.contests import Entrant, Field
 
 NO_OUTCOME = "no outcome"
 WRONG_OUTCOME = "the outcome is not of the kind that was forecast"

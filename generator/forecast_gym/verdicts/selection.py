@@ -1,6 +1,6 @@
 """Filters and slices of targets: by any key, label, round or period."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from forecast_gym.records.names import column_name, suggestion
@@ -60,6 +60,17 @@ def slices(targets: Iterable[Target], where: Sequence[Condition], by: Sequence[s
 
 def passes(columns: Mapping[str, str], conditions: Iterable[Condition]) -> bool:
     return all(condition.accepts(columns.get(condition.column, "")) for condition in conditions)
+
+
+def unmatched(where: Iterable[Condition], known: Mapping[str, Collection[str]]) -> list[str]:
+    """A warning for each value that a filter names and its column never holds, as a misspelt one would."""
+    return [
+        f"No {condition.column} is {value!r}. {suggestion(value, sorted(cells))}".strip()
+        for condition in where
+        if (cells := known.get(condition.column)) and not condition.values & {c for c in cells if "," in c}
+        for value in sorted(condition.values)
+        if "," not in value and value not in cells and f"{value}T00:00:00Z" not in cells
+    ]
 
 
 def require_columns(wanted: Iterable[str], known: Iterable[str]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import compress
@@ -55,12 +55,17 @@ def shared_totals(totals: Totals) -> dict[str, dict[str, int]]:
     return shared
 
 
-def skills(totals: Totals) -> dict[str, Skill | str]:
-    """Each proposer's skill, or the reason that it has none."""
+def skills(totals: Totals, provisional: Collection[str]) -> dict[str, Skill | str]:
+    """Each proposer's skill, or the reason that it has none.
+
+    A provisional rival's zero total is passed over, or one lucky forecast could unrank everybody for good.
+    """
     shared = shared_totals(totals)
     entered = sum(map(bool, shared.values()))
     found: dict[str, Skill | str] = {}
-    for name, own in shared.items():
+    for name, every in shared.items():
+        kept = {rival: total for rival, total in every.items() if rival not in provisional or shared[rival][name]}
+        own = kept if len(kept) > 1 and name not in provisional else every
         theirs = [shared[rival][name] for rival in own]
         if not own:
             found[name] = "no scores yet"
