@@ -1,7 +1,7 @@
 """Score a hubverse folder."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
 
@@ -31,24 +31,31 @@ def evaluate_hub(
     results: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     for done, rows in enumerate(history.hub.read_rounds()):
         progress("Scoring rounds", done, len(history.hub.rounds))
-        known: dict[Target, str] = {}
-        for batch in history.batches(rows):
-            truth = history.truth(batch.series)
-            for target in set(batch.targets).difference(known):
-                known[target] = (truth and truth.outcome(target.keys, target.time)) or ""
-            outcomes = [known[target] for target in batch.targets]
-            history.leave_out(NO_OUTCOME, batch.series.name, rows, batch.forecasts[[not own for own in outcomes]])
-            if any(outcomes):
-                by_proposer = results[batch.series.name]
-                for proposer, result in _score(history, rows, batch.keeping(outcomes), list(filter(None, outcomes))):
-                    by_proposer[proposer].append(result)
+        for proposer, result in _round(history, rows):
+            results[result.target.series.name][proposer].append(result)
     fields = [
         history_field(own.series, results[own.series.name]) for own in history.hub.series if results[own.series.name]
     ]
     return Scored(fields, history.unscored, history.warnings)
 
 
-def _score(history: HubHistory, rows: RoundRows, batch: Batch, outcomes: list[str]) -> Iterable[tuple[str, Result]]:
+def _round(history: HubHistory, rows: RoundRows) -> list[tuple[str, Result]]:
+    known: dict[Target, str] = {}
+    found: list[tuple[str, Result]] = []
+    for batch in history.batches(rows):
+        truth = history.truth(batch.series)
+        for target in set(batch.targets).difference(known):
+            known[target] = (truth and truth.outcome(target.keys, target.time)) or ""
+        outcomes = [known[target] for target in batch.targets]
+        history.leave_out(NO_OUTCOME, batch.series.name, rows, batch.forecasts[[not own for own in outcomes]])
+        if any(outcomes):
+            found += _score(history, rows, batch.keeping(outcomes), list(filter(None, outcomes)))
+    # In an imported round's order, so that even the estimates, which add floats, are the gym's to the last bit.
+    place = {target: at for at, target in enumerate(sorted(known, key=lambda target: target.cells))}
+    return sorted(found, key=lambda own: place[own[1].target])
+
+
+def _score(history: HubHistory, rows: RoundRows, batch: Batch, outcomes: list[str]) -> list[tuple[str, Result]]:
     """In bulk where that is exact, and one by one for the rest."""
     history.note_range(batch, rows)
     form, results = batch.form, []
