@@ -1,6 +1,7 @@
 """The gate, over real git revisions: each refusal beside the nearest case that it accepts."""
 
 import json
+import subprocess
 from datetime import timedelta
 
 import pytest
@@ -205,3 +206,21 @@ def test_the_workflow_reports_every_problem_at_once_and_runs_none_of_the_submiss
         assert f"The author's GitHub id is {scene.fir.id}" in text
     assert jobs["check"].failed and not jobs["sweep"].failed
     assert not ran.exists() and not pull.merged
+
+
+@pytest.mark.parametrize(("message", "expected"), [("Fixes: owner/gym#3", ["closing-keyword"]), ("Like #3, fixed", [])])
+def test_a_message_may_not_close_another_pull_request(gym, message, expected):
+    head = gym.repository.make_revision(sealed(gym, "elm"), message, [gym.repository.revision("main")])
+    assert [refusal.code for refusal in check(gym, "main", head, ELM).refusals] == expected
+
+
+def test_a_few_trees_that_name_a_billion_paths_are_refused_unread(gym):
+    def tree(lines):
+        return subprocess.check_output(["git", "mktree"], input="".join(lines), text=True, cwd=gym.root).strip()
+
+    below = f"100644 blob {git('rev-parse', 'main:README.md', cwd=gym.root)}"
+    for _ in range(9):
+        below = "040000 tree " + tree(f"{below}\t{name}\n" for name in range(10))
+    head = git("commit-tree", "-p", "main", "-m", "Wide", tree([f"{below}\tledger\n"]), cwd=gym.root)
+    with pytest.raises(Refused, match="oversize-submission"):
+        check(gym, "main", head, ELM)

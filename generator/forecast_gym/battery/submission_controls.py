@@ -23,6 +23,7 @@ def _submit(
     touched: Sequence[str] = (),
     revisions: int = 1,
     now: str = START,
+    words: str = "",
 ) -> None:
     story = opened()
     story.join("fir")
@@ -30,7 +31,9 @@ def _submit(
     base = Memory(story.files)
     files = {path: data for seq, name in enumerate(names, 1) for path, data in story.seal(name, seq=seq).items()}
     changes = [new for path, data in files.items() for new in alter(Change(path, "A", gate.REGULAR_FILE, len(data)))]
-    submission = Submission(changes, files.__getitem__, touched=touched, revisions=revisions, author_id=author_id)
+    submission = Submission(
+        changes, files.__getitem__, touched=touched, revisions=revisions, author_id=author_id, words=words
+    )
     raise_any(gate.judge(submission, base, Moment(9, now, now), story.trust).refusals)
 
 
@@ -77,6 +80,11 @@ def _several(red: bool) -> None:
 @CONTROLS.add("not-your-proposer", "an author whose GitHub id is not listed", "one whose id is")
 def _impostor(red: bool) -> None:
     _submit(author_id=7 + red)
+
+
+@CONTROLS.add("closing-keyword", "a message that would close a rival's entry", "one that only mentions it")
+def _closing(red: bool) -> None:
+    _submit(words="Closes #12" if red else "Close to #12")
 
 
 @CONTROLS.add("late-commit", "a pull request swept at the close", "a second before it")

@@ -1,7 +1,7 @@
 """Take every acceptable pull request into the next log entry."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from forecast_gym.commands.gym import Gym
@@ -62,6 +62,7 @@ def _take(gym: Gym, entry: NextEntry, github: GitHub, pull: Pull, head: str) -> 
         )
         if not is_for_the_ledger(submission):
             return None
+        submission = replace(submission, words=f"{submission.words}\n{pull.body or ''}")
         decision = judge(submission, _Accepted(entry.replay), entry.moment, gym.trust)
         if decision.refusals:
             return Answer(pull.number, head, "refused", decision.refusals)

@@ -1,5 +1,6 @@
 """The gate for pull requests. A submission is data: nothing in it is checked out or run."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +23,9 @@ MAX_RECORD_BYTES = 16 * 2**10
 MAX_TOTAL_BYTES = 100 * 2**20
 OWN_KINDS = ("proposer", "commit", "envelope", "reveal")
 REGULAR_FILE = "100644"
+_CLOSING = re.compile(
+    r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:\s]{1,20}\S{0,200}?(?:#|gh-|/issues/|/pull/)[0-9]+"
+)
 
 
 class Change(NamedTuple):
@@ -42,6 +46,8 @@ class Submission:
     revisions: int = 1
     history_bytes: int = 0
     author_id: int | None = None
+    # The messages of its revisions, and its description.
+    words: str = ""
 
 
 class Base(Protocol):
@@ -65,7 +71,7 @@ def judge(submission: Submission, base: Base, moment: Moment, trust: Trust) -> D
     """Every problem with a submission, at once."""
     if refusals := list(within_limits(submission)):
         return Decision("", {}, False, refusals)
-    refusals = list(history_stays_home(submission))
+    refusals = [*history_stays_home(submission), *closes_nothing(submission.words)]
     added = []
     for change in submission.changes:
         problems = [refusal.at(change.path) for refusal in is_an_added_file(change)]
@@ -162,6 +168,17 @@ def history_stays_home(submission: Submission) -> Iterator[Refusal]:
                 problem="An earlier revision of the branch touches this path, and landing would merge that history.",
                 remedy="Submit from a fresh branch.",
             )
+
+
+def closes_nothing(words: str) -> Iterator[Refusal]:
+    """GitHub obeys "closes #12" when it reaches the default branch, and that could be a rival's entry."""
+    if found := _CLOSING.search(words):
+        yield Refusal(
+            code="closing-keyword",
+            where=paths.LEDGER,
+            problem=f"The submission says {found[0]!r}, which would close that when it lands.",
+            remedy="Take it out of the description and the git messages.",
+        )
 
 
 def is_one_proposers(names: Sequence[str]) -> Iterator[Refusal]:

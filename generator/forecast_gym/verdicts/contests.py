@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from forecast_gym.exact.forms import SEPARATOR, Form, Kind
 from forecast_gym.exact.numbers import is_canonical
+from forecast_gym.exact.scores import Score
 from forecast_gym.records.rows import Grade
 from forecast_gym.records.settings import Series
 from forecast_gym.records.targets import Result, Target

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -13,6 +14,8 @@ import git
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.times import END_OF_TIME, Time, time_of
 
+_STRANGER_SECONDS = 20
+_STRANGER_BYTES = 4 * 2**20
 _SCRATCH_REF = "refs/forecast-gym/scratch"
 _FALLBACK_IDENTITY = "Forecast Gym <forecast-gym@localhost>"
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
@@ -45,6 +48,22 @@ class Repository:
                 "git-failed", f"`git {arguments[0]}` failed: {reason}", "Put that right and run the command again."
             )
         return str(output.decode(errors="replace"))
+
+    def bounded(self, *arguments: str) -> str:
+        """For a stranger's revisions: a few small trees can name billions of paths."""
+        execute: Any = self.repo.git.execute
+        running = execute(["git", *arguments], as_process=True)
+        timer = threading.Timer(_STRANGER_SECONDS, running.proc.kill)
+        timer.start()
+        try:
+            output = running.stdout.read(_STRANGER_BYTES + 1)
+            if len(output) <= _STRANGER_BYTES and running.proc.wait() == 0:
+                return str(output.decode(errors="replace"))
+        finally:
+            timer.cancel()
+            running.proc.kill()
+        problem = f"Git cannot list its changes in {_STRANGER_SECONDS} s and {_STRANGER_BYTES // 2**20} MB."
+        raise refused("oversize-submission", problem, "Submit from a fresh branch.")
 
     def attempt(self, *arguments: str) -> str | None:
         """For questions that git answers by failing."""

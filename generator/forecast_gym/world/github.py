@@ -36,6 +36,7 @@ class Pull(msgspec.Struct, frozen=True):
     head: Branch
     user: User | None
     draft: bool = False
+    body: str | None = None
 
 
 class Review(msgspec.Struct, frozen=True):

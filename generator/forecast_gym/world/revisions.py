@@ -40,13 +40,13 @@ def submission_between(repository: Repository, base: Revision, head: Revision, a
             "unrelated-history", problem, "Branch from the gym; in a shallow clone, run `git fetch --unshallow`."
         )
     span = f"{base.sha}..{head.sha}"
-    raw = repository.run("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", fork_point, head.sha).split("\0")
+    raw = repository.bounded("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", fork_point, head.sha).split("\0")
     revisions = int(repository.run("rev-list", "--count", span))
     small = len(raw) // 2 <= MAX_FILES and revisions <= MAX_REVISIONS
     changes = list(_changes(repository, raw, measure=small))
     if not small:
         return Submission(changes, lambda _: b"", revisions=revisions)
-    touched = repository.run("log", "--format=", "--name-only", "--no-renames", "-c", "--root", "-z", span)
+    touched = repository.bounded("log", "--format=", "--name-only", "--no-renames", "-c", "--root", "-z", span)
     return Submission(
         changes,
         read=lambda path: head.read(path) or b"",
@@ -55,6 +55,7 @@ def submission_between(repository: Repository, base: Revision, head: Revision, a
         revisions=revisions,
         history_bytes=int(repository.run("rev-list", "--objects", "--disk-usage", span)),
         author_id=author_id,
+        words=repository.bounded("log", "--format=%B", span),
     )
 
 
