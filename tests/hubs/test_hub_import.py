@@ -6,6 +6,8 @@ from fractions import Fraction
 import pytest
 from small_hubs import HEADER, OUTCOMES, ROUND, imported, make_hub, recorded, rows, scores, task
 
+from forecast_gym.battery.story import INTERVAL, Story
+from forecast_gym.battery.witnesses import Authority
 from forecast_gym.commands import sweep
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.resolve import resolve
@@ -14,6 +16,7 @@ from forecast_gym.records.config import read_settings
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.tables import read_table
 from forecast_gym.verdicts.selection import Condition
+from gyms import boards
 from support import codes, git, run, run_json, verify_py
 
 
@@ -131,9 +134,19 @@ def test_an_imported_gym_carries_on_live(tmp_path):
         resolve(later, entry, entry.book.settings.series[0], read_table(outcomes.read_bytes(), outcomes.name))
     assert sweep.sweep(later).refusals == []
 
-    boards = {board["grade"]: board for board in recorded(later)["boards"] if board["series"] == "cases"}
-    assert (boards["self-timed"]["targets"], boards["self-timed"]["nowcasts"]) == (2, 1)
-    first = boards["self-timed"]["proposers"][0]
+    graded = {board["grade"]: board for board in recorded(later)["boards"] if board["series"] == "cases"}
+    assert (graded["self-timed"]["targets"], graded["self-timed"]["nowcasts"]) == (2, 1)
+    first = graded["self-timed"]["proposers"][0]
     assert (first["name"], first["score_exact"], first["admission"]) == ("a-elm", "2", "admitted")
-    assert boards["imported"]["proposers"] == [elm]
+    assert graded["imported"]["proposers"] == [elm]
     assert json.loads((gym / "ledger/rounds/next/round.json").read_text())["imported"] is False
+
+
+@pytest.mark.parametrize(("span", "grade", "nowcasts"), [("1h", "witnessed", 0), ("1h1s", "self-timed", 1)])
+def test_a_target_under_way_at_the_close_is_never_witnessed(span, grade, nowcasts):
+    """The story's target is due an hour after the close."""
+    story = Story(f"span: {span}", authority=Authority())
+
+    story.play({"elm": INTERVAL}, {"oslo": "15"})
+
+    assert [(own.grade, own.nowcasts) for own in boards(story) if own.targets] == [(grade, nowcasts)]

@@ -128,13 +128,15 @@ def test_an_outcome_may_differ_by_horizon(tmp_path):
 
 
 def test_a_target_may_have_no_date(tmp_path):
-    tasks = [task(), task("peak", horizon=None, target_end_date=None)]
-    forecasts = rows() + rows(target="peak", horizon="NA", date="")
-    oracle = ORACLE + "cases,01,2025-01-18,quantile,NA,26\npeak,01,NA,quantile,NA,15\n"
+    tasks = [task(), task("apex", horizon=None, target_end_date=None)]
+    forecasts = rows() + rows(target="apex", horizon="NA", date="")
+    oracle = ORACLE + "cases,01,2025-01-18,quantile,NA,26\napex,01,NA,quantile,NA,15\n"
 
     hub = make_hub(tmp_path, {"a-elm": forecasts}, tasks, {"target-data/oracle-output.csv": oracle})
 
-    assert scored_every_way(hub) == ELM | {("peak", "quantile", "a-elm"): 2}
+    assert scored_every_way(hub) == ELM | {("apex", "quantile", "a-elm"): 2}
+    (exported,) = tmp_path.glob("exported/model-output/*/*")
+    assert exported.read_text().splitlines()[:2] == [HEADER, f"{ROUND},apex,NA,01,NA,quantile,0.25,10"]
 
 
 @pytest.mark.parametrize(
@@ -291,6 +293,12 @@ def test_a_broken_hub_is_refused_and_leaves_no_gym(tmp_path, files, code):
             attempt(hub)
         assert [own.code for own in refusal.value.refusals] == [code]
     assert list(tmp_path.iterdir()) == [hub]
+
+
+def test_a_misspelt_target_is_answered_with_the_real_ones(tmp_path):
+    report = run_json("evaluate", make_hub(tmp_path, {"a-elm": rows()}), "--where", "target=case")
+
+    assert (report["boards"], report["warnings"]) == ([], ["--where keeps none of the hub's targets, which are cases."])
 
 
 def test_a_folder_that_is_no_hub_is_refused(tmp_path):

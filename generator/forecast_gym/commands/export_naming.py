@@ -31,7 +31,9 @@ class Naming:
         self.target_ids = _renamed(self.series, lambda name: name[:_LONGEST_TARGET_ID].strip(), _LONGEST_TARGET_ID)
         self.models = _renamed(view.proposers(), _model_id)
         self._live = {state.record.series.name for state in states if not state.record.imported}
-        keys = list(dict.fromkeys(key for state in states for key in state.record.series.keys))
+        # The fullest first, so that a series with fewer keys does not change their order.
+        keyed = sorted((state.record.series.keys for state in states), key=len, reverse=True)
+        keys = list(dict.fromkeys(key for own in keyed for key in own))
         labels = list(dict.fromkeys(column for state in states for column in state.targets[0].labels))
         self.round_column, self.rounds = _rounds(states, [*keys, *labels])
         self.target_column, self.target_labels = self._target_labels([*keys, *labels])

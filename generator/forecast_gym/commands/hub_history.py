@@ -156,6 +156,9 @@ class HubHistory:
             f"{counted(count, 'forecast')} taken as written, though {oddity}."
             for oddity, count in sorted((+self._oddities).items())
         ]
+        if not self.chosen:
+            names = ", ".join(own.series.name for own in self.hub.series)
+            found.append(f"--where keeps none of the hub's targets, which are {names}.")
         if self.table is None:
             found.append("The hub has no target data, so nothing is scored. Give a table with --outcomes.")
         return [*self.hub.warnings, *found, *vintage_warnings(filter(None, self._truths.values()), self._as_of)]

@@ -80,8 +80,8 @@ def import_hub(root: Path, out: Path, options: Importing, progress: Progress = s
             progress("Importing rounds", done, len(hub.rounds))
             writer.take(rows)
         if not writer.forecasts:
-            reasons = "".join(f" {_told('Left out', left)}" for left in history.unscored)
-            problem = f"The hub has no forecast to import.{reasons}"
+            reasons = [*(_told("Left out", left) for left in history.unscored), *history.warnings]
+            problem = " ".join(["The hub has no forecast to import.", *reasons[:20]])
             raise refused("bad-hub", problem, "Check its model output, and any --where.", str(root))
         if options.online:
             writer.write_settings(offline=False)
