@@ -130,10 +130,10 @@ def config_files(view: View, naming: Naming, outputs: Mapping[str, Outputs]) -> 
         "required": _METADATA,
     }
     extras = Extras(
-        series={
-            naming.target_ids[name]: SeriesExtras(name=name, alpha=series.alpha, baseline=naming.baselines[name])
-            for name, series in naming.series.items()
-        },
+        series=tuple(
+            SeriesExtras(target_id=naming.target_ids[name], name=name, alpha=own.alpha, baseline=naming.baselines[name])
+            for name, own in naming.series.items()
+        ),
         proposers={model: name for name, model in naming.models.items() if model != name},
     )
     documents = {"admin.json": admin, "tasks.json": tasks, "model-metadata-schema.json": metadata}

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from forecast_gym.exact.forms import KINDS
+from forecast_gym.exact.forms import KINDS, SEPARATOR, claim, form
 from forecast_gym.exact.numbers import canonical, decimal_or_ratio, share
 from forecast_gym.records.names import column_name
 from forecast_gym.records.refusals import refused
@@ -20,6 +20,8 @@ from forecast_gym.records.tables import TIME_COLUMNS, decoded
 # A date names the start of its UTC day, so a week that ends on that day began six days before.
 SPANS = {"day": "0s", "week": "6d", "month": "27d"}
 STEP_DAYS = {"day": 1, "week": 7}
+# Admission follows the central interval, of those that the hub's levels give, that is nearest to this.
+_ALPHA = "1/5"
 EXTRAS_FILE = "forecast-gym.json"
 Value = str | int | float | bool
 
@@ -75,6 +77,7 @@ class _Tasks(Struct):
 
 
 class SeriesExtras(Struct, frozen=True, kw_only=True):
+    target_id: str
     name: str
     alpha: str
     baseline: str | None
@@ -83,8 +86,9 @@ class SeriesExtras(Struct, frozen=True, kw_only=True):
 class Extras(Struct, frozen=True, kw_only=True):
     """What `export` keeps beside tasks.json, because the hubverse has no place for it."""
 
-    # By target id, and by model id.
-    series: dict[str, SeriesExtras] = {}
+    # In the gym's order.
+    series: tuple[SeriesExtras, ...] = ()
+    # By model id.
     proposers: dict[str, str] = {}
 
 
@@ -148,6 +152,7 @@ def _hub_series(parts: list[tuple[_Round, _ModelTask, _Metadata]], date_column: 
         for text in output.output_type_id.texts
         if 0 < float(text) < 1
     }
+    rising = tuple(sorted(levels, key=Fraction))
     named = [
         text for kind in ("pmf", "cdf") for output in outputs.get(kind, ()) for text in output.output_type_id.texts
     ]
@@ -158,9 +163,10 @@ def _hub_series(parts: list[tuple[_Round, _ModelTask, _Metadata]], date_column: 
     series = Series(
         name=target.target_id,
         units=target.target_units,
+        alpha=(claim(form("quantile", SEPARATOR.join(rising)), _ALPHA) if rising else "") or _ALPHA,
         keys=tuple(column for column in used if column not in (*labels, round_column, time_column)),
         kinds=tuple(kind for kind in KINDS if kind in outputs),
-        levels=tuple(sorted(levels, key=Fraction)),
+        levels=rising,
         categories=tuple(dict.fromkeys(named)) if ordinal else (),
         ordered=ordinal,
         minimum=canonical(repr(min(lows))) if 0 < len(lows) == len(ranges) else None,

@@ -50,6 +50,8 @@ class Hub:
             self._extras = msgspec.convert(self._config(EXTRAS_FILE), Extras)
             self.rounds = self._submissions(root / str(admin.get("model_output_dir") or "model-output"))
             self.proposers = sorted({own.proposer for files in self.rounds.values() for own in files})
+            order = {own.target_id: at for at, own in enumerate(self._extras.series)}
+            self.series.sort(key=lambda own: order.get(own.series.name, len(order)))
             for own in self.series:
                 own.series = self._settled(own.series, alpha, baseline)
         except ValueError as error:
@@ -62,7 +64,7 @@ class Hub:
         if baseline and baseline not in self.proposers:
             remedy = f"{suggestion(baseline, self.proposers)}The proposers are {', '.join(self.proposers)}."
             raise refused("unknown-proposer", f"The hub has no model called {baseline}.", remedy, baseline)
-        if kept := self._extras.series.get(series.name):
+        if kept := next((own for own in self._extras.series if own.target_id == series.name), None):
             return replace(series, name=kept.name, alpha=alpha or kept.alpha, baseline=baseline or kept.baseline)
         named = [name for name in self.proposers if re.fullmatch(rf"(?i){NAME}-baseline", name)]
         return replace(
