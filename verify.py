@@ -994,12 +994,8 @@ def main() -> int:
     elif report["refusals"]:
         print(ascii("FAILED {where}: {code}: {problem}".format(**report["refusals"][0]))[1:-1])
     else:
-        print(
-            (
-                "Verified {entries} entries, {tokens} time stamps, {commits} commits, "
-                "{scores} scores and {verdicts} verdicts."
-            ).format(**report)
-        )
+        totals = (f"{name}: {report[name]}" for name in ("entries", "tokens", "commits", "scores", "verdicts"))
+        print(f"Verified ({', '.join(totals)}).")
         print(*report["notes"], *([f"Receipt: {report['receipt']}"] if report["receipt"] else []), sep="\n")
     return 1 if report["refusals"] else 0
 

@@ -109,7 +109,9 @@ def score_of(desk):
     return record(desk.gym, desk.now).boards(Question()).boards[0].proposers[0].score_exact
 
 
-GOOD = b"station,when,mm\nrome,2025-03-01 03:00,1\noslo,2025-03-01 05:00,99\noslo,2025-03-01 03:00,26\n"
+# The first row's hour came twice in Oslo.
+GOOD = b"station,when,mm\noslo,2024-10-27 02:00,5\nrome,2025-03-01 03:00,1\n"
+GOOD += b"oslo,2025-03-01 05:00,99\noslo,2025-03-01 03:00,26\n"
 
 
 def test_a_failing_source_delays_scoring_and_never_gives_a_wrong_outcome(tmp_path, feed):
@@ -123,6 +125,10 @@ def test_a_failing_source_delays_scoring_and_never_gives_a_wrong_outcome(tmp_pat
         "an error page": (200, b"<html>Try later</html>", 0),
         "cut short of its length": (200, GOOD[:-2], 2),
         "cut, with no length": (200, GOOD[:-2], None),
+        "served while half written": (200, GOOD[:-2], 0),
+        "a dropped cell": (200, GOOD.replace(b"mm", b"mm,temperature"), 0),
+        "an open quote": (200, GOOD.replace(b",26", b',"2'), 0),
+        "a misspelt key": (200, GOOD.replace(b"oslo", b"Oslo"), 0),
         "a word for a number": (200, GOOD + b"oslo,2025-03-01 01:00,soon\n", 0),
         "two values": (200, GOOD + b"oslo,2025-03-01 03:00,27\n", 0),
         "a renamed column": (200, GOOD.replace(b"mm", b"inches"), 0),
@@ -130,11 +136,11 @@ def test_a_failing_source_delays_scoring_and_never_gives_a_wrong_outcome(tmp_pat
     for name, feed.answer in failures.items():
         report = sweep(desk.gym)
         assert (score_of(desk), report.refusals) == (None, []), name
-        assert "waits for its source" in report.notes[0], name
-    feed.answer = 200, GOOD.replace(b",26", b",-999"), 0
+        assert "source" in report.notes[0], name
+    feed.answer = 200, GOOD.replace(b",26", b",-999.0"), 0
     assert sweep(desk.gym).entry is None
 
-    feed.answer = 200, GOOD, 0
+    feed.answer = 200, GOOD, None
     (path,) = (path for path in sweep(desk.gym).files if "observations" in path)
     assert score_of(desk) == "58"
     assert f"# snapshot: {hashlib.sha256(GOOD).hexdigest()}\n".encode() in desk.gym.folder.read(path)
@@ -179,3 +185,28 @@ def test_the_projects_own_gym_opens_rounds_and_reads_its_sources_documented_repl
         (("9414290",), round_.targets[0]["time"], "1.25")
     ]
     assert verify_py(ROOT)["refusals"] == []
+
+
+def test_the_first_source_owns_a_target_and_the_operators_mapping_outranks_the_sources_names(tmp_path):
+    mapped = "{file: a.json, format: json, columns: {value: mm}, where: {final: true}}"
+    desk = matured(tmp_path, f"{{url: 'http://127.0.0..1/'}}, {mapped}, {{file: b.csv}}")
+    settings = tmp_path / "ledger/gym.yaml"
+    settings.write_text(settings.read_text() + "    vintage: latest\n")
+    row = {"target": "oslo", "time": later(START, 2 * HOUR), "mm": 26, "observed": True, "final": True, "series": "A7"}
+    (tmp_path / "a.json").write_text(json.dumps([row]))
+    (tmp_path / "b.csv").write_text(f"target,time,value\noslo,{row['time']},27\n")
+    assert "could not be read" in sweep(desk.gym).notes[0]
+    assert (score_of(desk), sweep(desk.gym).entry) == ("58", None)
+
+
+def test_a_schedule_as_people_type_it_opens_a_round_for_every_series(tmp_path):
+    schedule = "{every: Weekly, weekday: Sunday, at: '23:00:00', horizons: 1, targets: {place: oslo, Age: all}}"
+    names = ["\u043e\u0441\u0430\u0434\u043a\u0438", "\u0432\u0435\u0442\u0435\u0440"]
+    series = "".join(f"  {name}: {{keys: [place, age], schedule: {schedule}}}\n" for name in names)
+    desk = Desk(tmp_path, f'name: "Rain \\ud83c\\udf27"\nseries:\n{series}')
+    assert sweep(desk.gym).refusals == []
+    book = desk.gym.read(recompute=True).book
+    assert book.settings.name == "Rain \N{CLOUD WITH RAIN}"
+    assert [(own.record.series.name, own.record.series.keys) for own in book.rounds.values()] == [
+        (name, ("place", "age", "horizon")) for name in names
+    ]

@@ -1,13 +1,14 @@
 """What a sweep fetches by itself: beacons that open envelopes, and outcomes. A failure only delays them."""
 
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.resolve import asked, is_news, observations_file
 from forecast_gym.proof.trust import DRAND_URL, QUICKNET
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import MAX_FILE_BYTES, sha256, to_json
+from forecast_gym.records.names import counted
+from forecast_gym.records.observations import Observation
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.settings import Series, Source
 from forecast_gym.records.snapshots import read_snapshot
@@ -47,26 +48,41 @@ def open_envelopes(entry: NextEntry) -> Iterator[str]:
 def fetch_outcomes(gym: Gym, entry: NextEntry) -> Iterator[str]:
     book, now = entry.book, entry.moment.time
     for series in book.settings.series:
-        matured = {(subject, time) for subject, time in asked(book, series) if time <= now} if series.sources else set()
-        if series.vintage == "first" and all(book.history(series.name, *target) for target in matured):
+        wanted = {(subject, time) for subject, time in asked(book, series) if time <= now} if series.sources else set()
+        if series.vintage == "first" and all(book.history(series.name, *target) for target in wanted):
             continue
-        for source in series.sources if matured else ():
+        seen: list[Observation] = []
+        for source in series.sources:
             try:
-                _fetch(gym, entry, series, source, matured)
+                rows = _fetch(gym, entry, series, source, wanted) if wanted else []
             except Refused as error:
                 first = error.refusals[0]
                 yield f"Scoring of {series.name} waits for its source. {first.where}: {first.problem}"
+                continue
+            # The first source that has a target owns it, or two that disagree would revise it at every sweep.
+            wanted -= {(row.subject, row.time) for row in rows}
+            seen += rows
+        if seen and (unanswered := sorted(target for target in wanted if not book.history(series.name, *target))):
+            (subject, time), example = unanswered[-1], max(seen, key=lambda row: row.time)
+            yield (
+                f"No source of {series.name} has {counted(len(unanswered), 'outcome')} yet, "
+                f"such as {', '.join((*subject, time))}. "
+                f"Its newest row is {', '.join((*example.subject, example.time))}; if it should match, "
+                "check `zone` and `offset`."
+            )
 
 
 def _fetch(
-    gym: Gym, entry: NextEntry, series: Series, source: Source, matured: set[tuple[tuple[str, ...], str]]
-) -> None:
+    gym: Gym, entry: NextEntry, series: Series, source: Source, wanted: set[tuple[tuple[str, ...], str]]
+) -> list[Observation]:
+    """Record what is new among the wanted, and return all that the source holds."""
     data, keys = _snapshot(gym, source), entry.book.subject_keys[series.name]
     rows = read_snapshot(data, source, series, keys)
-    if news := [row for row in rows if (row.subject, row.time) in matured and is_news(row, series, entry.book)]:
+    if news := [row for row in rows if (row.subject, row.time) in wanted and is_news(row, series, entry.book)]:
         provenance = {"source": " ".join((source.url or source.file or "").split()), "snapshot": sha256(data)}
         for path, content in observations_file(entry, series, keys, news, provenance).items():
             entry.offer(path, content)
+    return rows
 
 
 def _snapshot(gym: Gym, source: Source) -> bytes:
@@ -75,9 +91,6 @@ def _snapshot(gym: Gym, source: Source) -> bytes:
     from forecast_gym.world.web import Unavailable, download  # noqa: PLC0415 - as above
 
     try:
-        data, known_complete = download(source.url)
-        if not known_complete and source.format == "csv" and not data.endswith(b"\n"):
-            raise Unavailable("the download ends in the middle of a line")
+        return download(source.url)
     except Unavailable as error:
-        raise refused("source-down", f"{error}.", "The next sweep tries again.", urlsplit(source.url).netloc) from error
-    return data
+        raise refused("source-down", f"{error}.", "The next sweep tries again.", paths.CONFIG) from error

@@ -114,7 +114,8 @@ def _notes(round_: Round) -> Iterator[str]:
 def open_scheduled(entry: NextEntry) -> None:
     """Rounds whose close passed while no sweep ran are never opened: nobody could have entered them."""
     for series in entry.book.settings.series:
-        for plan in planned(series, series.schedule, entry.moment.latest) if series.schedule else ():
+        fixed = entry.book.subject_keys.get(series.name, ())
+        for plan in planned(series, series.schedule, entry.moment.latest, fixed) if series.schedule else ():
             if plan.id not in entry.book.rounds:
                 try:
                     entry.offer(paths.round_file(plan.id), to_json(make_round(entry, series, plan)))

@@ -167,5 +167,5 @@ def _should_publish(github: GitHub, swept: Swept) -> bool:
         return False
     if swept.revision is None and not actions.was_asked_for():
         with suppress(Unavailable):
-            return swept.receipt.encode() not in download(f"{site.rstrip('/')}/head.json", limit=2**16).data
+            return swept.receipt.encode() not in download(f"{site.rstrip('/')}/head.json", limit=2**16)
     return True

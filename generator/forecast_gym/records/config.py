@@ -1,17 +1,19 @@
 """Read gym.yaml. Every scalar is text, because YAML would turn NO into false and 010 into 8."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, TypeVar
+from importlib.resources import files
+from typing import Any, TypeVar, get_args
 
 import msgspec
 import yaml
 
+from forecast_gym.exact.forms import KINDS
 from forecast_gym.exact.numbers import canonical, decimal_or_ratio, share
-from forecast_gym.records.names import column_name, suggestion
+from forecast_gym.records.names import column_name, slug, suggestion
 from forecast_gym.records.refusals import Refused, refused
-from forecast_gym.records.settings import Schedule, Series, Settings, Source, TimeLock
+from forecast_gym.records.settings import Rule, Schedule, Series, Settings, Source, TimeLock, Weekday
 from forecast_gym.records.tables import decoded
 
 Shape = TypeVar("Shape")
@@ -22,6 +24,36 @@ MAX_DEPTH = 12
 
 _FIELDS = sorted({name for shape in (Settings, Series, Schedule, Source, TimeLock) for name in shape.__struct_fields__})
 _OFF = ("off", "no", "false", "none", "null", "~")
+_EVERY = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
+
+
+def _choice(text: str, options: Sequence[str]) -> str:
+    chosen = _EVERY.get(text.lower(), text.lower())
+    if chosen not in options:
+        raise ValueError(f"{text[:40]!r} is none of {', '.join(options)}")
+    return chosen
+
+
+def _zone(name: str) -> str:
+    """By the tzdata package's exact names, so that every machine agrees."""
+    zones = files("tzdata").joinpath("zones").read_text(encoding="ascii").split()
+    if name not in zones:
+        raise ValueError(f"{name[:60]!r} is not a time zone like Europe/Oslo. {suggestion(name, zones)}".strip(". "))
+    return name
+
+
+def _clock(text: str) -> str:
+    if not (found := re.fullmatch(r"((?:[01]?[0-9]|2[0-3]):[0-5][0-9])(?::00)?", text)):
+        raise ValueError(f"{text[:40]!r} is not a time of day like 23:00")
+    return found[1]
+
+
+def _url(text: str) -> str:
+    if not re.fullmatch(r"https?://\S+", text):
+        raise ValueError(f"{text[:60]!r} is not a URL that starts with https://")
+    return text
+
+
 _TIDY: dict[str, Callable[[Any], object]] = {
     "alpha": lambda text: str(share(text.replace(",", "."))),
     "participation": lambda text: text if text in ("0", "1") else "1" if text == "100%" else str(share(text)),
@@ -29,11 +61,20 @@ _TIDY: dict[str, Callable[[Any], object]] = {
     "keys": lambda texts: [column_name(text) for text in texts],
     "minimum": canonical,
     "maximum": canonical,
-    "admission": str.lower,
+    "kinds": lambda texts: [_choice(text, KINDS) for text in texts],
+    "admission": lambda text: _choice(text, get_args(Rule)),
+    "every": lambda text: _choice(text, list(_EVERY.values())),
+    "step": lambda text: _choice(text, list(_EVERY.values())),
+    "weekday": lambda text: _choice(text, get_args(Weekday)),
+    "format": lambda text: _choice(text, ("csv", "json")),
+    "at": _clock,
+    "zone": _zone,
+    "target_zone": _zone,
+    "url": _url,
     "vintage": str.lower,
     "ordered": lambda text: {"yes": "true", "no": "false"}.get(text.lower(), text),
 }
-_LISTS = ("levels", "keys", "kinds", "categories")
+_LISTS = ("levels", "keys", "kinds", "categories", "horizons", "missing")
 
 
 class Document:
@@ -60,7 +101,8 @@ class Document:
     def _plain(self, node: yaml.Node, trail: Trail) -> Any:
         self._lines.setdefault(trail, node.start_mark.line + 1)
         if isinstance(node, yaml.ScalarNode):
-            return node.value
+            # JSON, which is YAML, writes an emoji as two halves.
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         # Aliases of lists and mappings multiply: a few lines can stand for gigabytes.
         if id(node) in self._seen or len(trail) > MAX_DEPTH:
             raise self.refused(trail, f"it uses an alias of a list or mapping, or nests deeper than {MAX_DEPTH} levels")
@@ -102,28 +144,55 @@ def read_settings(data: bytes, name: str) -> Settings:
     for switch in ("witness", "timelock"):
         if str(content.get(switch, "")).lower() in _OFF:
             del content[switch]
+        elif str(content.get(switch, "")).lower() in ("on", "yes", "true"):
+            example = "[URL of an RFC 3161 authority]" if switch == "witness" else "{chain: HASH, relays: [URL]}"
+            raise document.refused(
+                (switch,), f"it is `off` or {example}", "A gym that `init` makes online shows both. "
+            )
     if isinstance(content.get("witness"), str):
         content["witness"] = [content["witness"]]
     named = content.get("series", {})
     if not isinstance(named, dict):
         raise document.refused(("series",), "it must map each series' name to its settings")
     content["series"] = [_series(document, series, fields or {}) for series, fields in named.items()]
+    scheduled = [slug(series.name) for series in content["series"] if series.schedule]
+    if len(set(scheduled)) < len(scheduled):
+        raise document.refused(
+            ("series",), "two scheduled series have names so alike that their rounds would share one"
+        )
     return document.convert(content, Settings, ())
 
 
 def _series(document: Document, name: str, fields: object) -> Series:
     trail = ("series", name)
+    tidy = _tidied(document, fields, trail)
+    if "schedule" in tidy:
+        schedule = tidy["schedule"] = _tidied(document, tidy["schedule"], (*trail, "schedule"))
+        if isinstance(targets := schedule.get("targets"), dict):
+            schedule["targets"] = {column_name(key): _listed(values) for key, values in targets.items()}
+    if "sources" in tidy:
+        sources = tidy["sources"] if isinstance(tidy["sources"], list) else [tidy["sources"]]
+        tidy["sources"] = [_tidied(document, source, (*trail, "sources", str(at))) for at, source in enumerate(sources)]
+    return document.convert(tidy | {"name": name}, Series, trail)
+
+
+def _listed(given: object) -> object:
+    return [part.strip() for part in given.split(",")] if isinstance(given, str) else given
+
+
+def _tidied(document: Document, fields: object, trail: Trail) -> dict[str, Any]:
+    """Each setting in its one canonical spelling."""
     if not isinstance(fields, dict):
         raise document.refused(trail, "it must hold `name: value` lines")
     tidy: dict[str, Any] = {}
     for field, given in fields.items():
         if given == "":
             continue
-        value = [part.strip() for part in given.split(",")] if field in _LISTS and isinstance(given, str) else given
+        value = _listed(given) if field in _LISTS else given
         if field in _TIDY:
             document.convert(value, list[str] if field in _LISTS else str, (*trail, field))
         try:
             tidy[field] = _TIDY[field](value) if field in _TIDY else value
         except ValueError as error:
             raise document.refused((*trail, field), str(error)) from error
-    return document.convert(tidy | {"name": name}, Series, trail)
+    return tidy

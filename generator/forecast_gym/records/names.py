@@ -1,6 +1,7 @@
 """What may be called what."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -53,7 +54,7 @@ def slug(text: str) -> str:
     >>> slug("ILI ED visits")
     'ili-ed-visits'
     """
-    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "series"
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or f"series-{zlib.crc32(text.encode()):08x}"
 
 
 def suggestion(found: str, known: Iterable[str]) -> str:

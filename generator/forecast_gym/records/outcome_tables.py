@@ -1,9 +1,11 @@
 """Tables of targets and of outcomes, as operators and data sources write them."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, tzinfo
 from typing import NamedTuple
 
+from forecast_gym.exact.numbers import canonical
 from forecast_gym.records.names import check_text
 from forecast_gym.records.observations import Observation
 from forecast_gym.records.refusals import Refusal, raise_any
@@ -89,10 +91,13 @@ def read_outcomes(
     numbers = Numbers(table.cells(column) if column else ())
     refusals: list[Refusal] = []
     found: dict[tuple[tuple[str, ...], Time], tuple[str, int]] = {}
-    absent = 0
+    absent, none = 0, {*MISSING, *missing}
+    for marker in missing:
+        with suppress(ValueError):
+            none.add(canonical(marker))
     for line, cells, subject, time in _keyed_rows(table, series, keys, zone, refusals):
         where, value = f"{table.name}:{line}", "" if position is None else cells[position]
-        if not void and (value in MISSING or value in missing) and value not in series.categories:
+        if not void and value in none and value not in series.categories:
             absent += 1
             continue
         try:
@@ -100,6 +105,9 @@ def read_outcomes(
         except ValueError as error:
             remedy = f"Give one of {', '.join(series.categories)}." if series.categories else "Write a plain number."
             refusals.append(Refusal(code="bad-outcome", where=where, problem=f"{error}.", remedy=remedy))
+            continue
+        if missing and value in none:
+            absent += 1
             continue
         earlier, earlier_line = found.setdefault((subject, time), (value, line))
         if earlier != value:

@@ -1,7 +1,7 @@
 """The rounds that a recurring schedule calls for."""
 
 from calendar import monthrange
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count, islice, product
 from typing import NamedTuple, get_args
@@ -20,8 +20,8 @@ class Planned(NamedTuple):
     labels: dict[str, str]
 
 
-def planned(series: Series, schedule: Schedule, after: Time) -> Iterator[Planned]:
-    """The next `ahead` rounds that close after this time."""
+def planned(series: Series, schedule: Schedule, after: Time, fixed: Sequence[str] = ()) -> Iterator[Planned]:
+    """The next `ahead` rounds that close after this time. `fixed` is the order of keys that earlier rounds set."""
     for close in islice((close for close in _closes(schedule, after) if time_of(close) > after), schedule.ahead):
         origin = _origin(close, schedule)
         times = {
@@ -36,8 +36,8 @@ def planned(series: Series, schedule: Schedule, after: Time) -> Iterator[Planned
         # An hour of the wall clock comes twice in autumn, so hourly rounds are named in UTC.
         name = f"{close.astimezone(UTC):%Y-%m-%dT%H%MZ}" if schedule.every == "hour" else f"{close:%Y-%m-%d}"
         labels = {series.round_column: f"{origin:%Y-%m-%d}"} if series.round_column else {}
-        keys = (*schedule.targets, HORIZON)
-        yield Planned(f"{slug(series.name)}-{name}", time_of(close), series.keys or keys, targets, labels)
+        keys = tuple(dict.fromkeys([*(series.keys or fixed), *schedule.targets, HORIZON]))
+        yield Planned(f"{slug(series.name)}-{name}", time_of(close), keys, targets, labels)
 
 
 def _closes(schedule: Schedule, after: Time) -> Iterator[datetime]:

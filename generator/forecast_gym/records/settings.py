@@ -3,7 +3,6 @@
 import re
 from fractions import Fraction
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct
 
@@ -25,13 +24,6 @@ class Strict(Struct, frozen=True, forbid_unknown_fields=True):
     """A record that refuses fields it does not know."""
 
 
-def _check_zone(name: str) -> None:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError) as error:
-        raise ValueError(f"{name!r} is not a time zone like Europe/Oslo") from error
-
-
 class Schedule(Strict, frozen=True, kw_only=True):
     every: Literal["hour", "day", "week", "month"]
     at: Annotated[str, Meta(pattern=r"\A([01]?[0-9]|2[0-3]):[0-5][0-9]\Z")] = "00:00"
@@ -46,8 +38,6 @@ class Schedule(Strict, frozen=True, kw_only=True):
     target_zone: str | None = None
 
     def __post_init__(self) -> None:
-        _check_zone(self.zone)
-        _check_zone(self.target_zone or self.zone)
         duration(self.offset)
         check_keys((*self.targets, HORIZON))
         if (self.every == "week") != (self.weekday is not None):
@@ -69,7 +59,6 @@ class Source(Strict, frozen=True, kw_only=True):
     offset: str = "0s"
 
     def __post_init__(self) -> None:
-        _check_zone(self.zone)
         duration(self.offset)
         if (self.url is None) == (self.file is None):
             raise ValueError("a source has either a `url` or a `file`")

@@ -1,35 +1,65 @@
 """Read one download from an outcome source. Any fault refuses it whole: half a file is how wrong outcomes get in."""
 
 import json
+from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from forecast_gym.records.names import column_name
 from forecast_gym.records.observations import Observation
-from forecast_gym.records.outcome_tables import own_rows, read_outcomes
+from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS, own_rows, read_outcomes, time_column
 from forecast_gym.records.refusals import refused
 from forecast_gym.records.settings import Series, Source
+from forecast_gym.records.spellings import ClockChangeError, Dates
 from forecast_gym.records.tables import Table, decoded, read_table, table_of_records
 from forecast_gym.records.times import duration, instant, time_of
 
 
 def read_snapshot(data: bytes, source: Source, series: Series, keys: tuple[str, ...]) -> list[Observation]:
-    name = source.url or source.file or ""
-    table = (
-        _json_table(data, source, name) if source.format == "json" else read_table(data, name, source.columns.values())
-    )
+    name, zone = source.url or source.file or "", ZoneInfo(source.zone)
+    if source.format == "json":
+        table = _json_table(data, source, name)
+    else:
+        # Nothing tells a last line that has no line end from one that was cut, 2 from 26.
+        whole_lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
+        table = read_table(whole_lines, name, source.columns.values(), strict=True)
+    table = _without_unclear_times(own_rows(_mapped(table, source), series), series, zone)
+    rows = read_outcomes(table, series, keys, zone=zone, missing=source.missing).rows
+    if not rows:
+        raise refused("empty-table", "The source holds no outcome.", "Check its `where` and `columns`.", name)
+    shifted = []
+    for row in rows:
+        # Feeds mark "never" with a year like 9999, which no target has.
+        with suppress(ValueError):
+            shifted.append(row._replace(time=time_of(instant(row.time).astimezone(zone) + duration(source.offset))))
+    return shifted
+
+
+def _mapped(table: Table, source: Source) -> Table:
     for column, wanted in source.where.items():
         position = table.columns.index(table.require(column_name(column)))
         table = table.keeping(row for row in table.rows if row[1][position] == wanted)
     table = table.renamed(source.columns)
+    # The source's own names must not outrank what the operator mapped.
     constants = {column_name(column): value for column, value in source.constants.items()}
-    table = Table(
-        name, (*constants, *table.columns), [(line, [*constants.values(), *cells]) for line, cells in table.rows]
+    mapped = set(map(column_name, source.columns))
+    hidden = {"series", *constants, *(OUTCOME_COLUMNS if mapped & set(OUTCOME_COLUMNS) else ())} - mapped
+    columns = (f"original_{column}" if column in hidden else column for column in table.columns)
+    return Table(
+        table.name, (*constants, *columns), [(line, [*constants.values(), *cells]) for line, cells in table.rows]
     )
-    zone = ZoneInfo(source.zone)
-    rows = read_outcomes(own_rows(table, series), series, keys, zone=zone, missing=source.missing).rows
-    if not rows:
-        raise refused("empty-table", "The source holds no outcome.", "Check its `where` and `columns`.", name)
-    return [row._replace(time=time_of(instant(row.time).astimezone(zone) + duration(source.offset))) for row in rows]
+
+
+def _without_unclear_times(table: Table, series: Series, zone: ZoneInfo) -> Table:
+    """Every feed in local time has an hour a year that comes twice. It gives no outcome, and holds up no other."""
+    column = time_column(table, series)
+    dates, unclear = Dates(table.cells(column), zone), set()
+    for cell in set(table.cells(column)):
+        try:
+            dates.read(cell)
+        except ValueError as error:
+            unclear |= {cell} if isinstance(error, ClockChangeError) else set()
+    position = table.columns.index(column)
+    return table.keeping(row for row in table.rows if row[1][position] not in unclear)
 
 
 def _json_table(data: bytes, source: Source, name: str) -> Table:
@@ -52,5 +82,8 @@ def _json_table(data: bytes, source: Source, name: str) -> Table:
 def _flat(record: dict[str, object], prefix: str = "") -> dict[str, object]:
     cells: dict[str, object] = {}
     for key, value in record.items():
-        cells |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        if isinstance(value, dict):
+            cells |= _flat(value, f"{prefix}{key}.")
+        else:
+            cells[prefix + key] = json.dumps(value) if isinstance(value, bool) else value
     return cells

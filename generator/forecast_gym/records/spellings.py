@@ -54,6 +54,10 @@ def _decimal_mark(text: str) -> str:
     return marks[-1]
 
 
+class ClockChangeError(ValueError):
+    """A local time that comes twice, or never."""
+
+
 class Dates:
     """A time without a zone is read in `zone`, and a date alone is its midnight.
 
@@ -75,7 +79,7 @@ class Dates:
             if moment.tzinfo is None:
                 moment = moment.replace(tzinfo=self._zone)
                 if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-                    raise ValueError(f"{cell!r} is ambiguous: the clocks in {self._zone} change at that time")
+                    raise ClockChangeError(f"{cell!r} is ambiguous: the clocks in {self._zone} change at that time")
             self._known[cell] = time_of(moment)
         return self._known[cell]
 

@@ -75,18 +75,23 @@ def decoded(data: bytes, name: str) -> str:
         ) from error
 
 
-def read_table(data: bytes, name: str, expected: Collection[str] = ()) -> Table:
-    """Read CSV under any common separator, below any title. `expected` helps to find the header."""
+def read_table(data: bytes, name: str, expected: Collection[str] = (), *, strict: bool = False) -> Table:
+    """Read CSV under any common separator, below any title. `expected` helps to find the header.
+
+    A program's output is read `strict`ly: there a short row or an open quote is damage, not habit.
+    """
     text = decoded(data, name)
     separator, skipped = _find_header(text, _HEADER_WORDS.union(map(column_name, expected)))
     lines = io.StringIO(text, newline=None)
-    reader = csv.reader(islice(lines, skipped, None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(islice(lines, skipped, None), delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         rows = [(skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         where = f"{name}:{skipped + reader.line_num}"
         remedy = f"Save it again as CSV, with cells under {MAX_FILE_BYTES // 2**20} MB."
         raise refused("unreadable-file", f"The file is not valid CSV: {error}.", remedy, where) from error
+    if strict and (short := [line for line, cells in rows if any(cells) and len(cells) != len(rows[0][1])]):
+        raise refused("ragged-row", "The row is not as long as the header.", "Correct it.", f"{name}:{short[0]}")
     if any(f"'{start}" in text for start in FORMULA_STARTS):
         rows = [
             (line, [cell[1:] if cell[:1] == "'" and cell.startswith(FORMULA_STARTS, 1) else cell for cell in cells])

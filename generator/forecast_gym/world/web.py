@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import httpx
 import msgspec
@@ -22,13 +21,7 @@ class Unavailable(Exception):  # noqa: N818 - reads as the state
     """A service gave no usable answer. The next sweep asks again."""
 
 
-class Download(NamedTuple):
-    data: bytes
-    # False when only the closing of the connection ended the body, which a failure does too.
-    known_complete: bool
-
-
-def download(url: str, *, limit: int = MAX_FILE_BYTES, body: bytes | None = None, content_type: str = "") -> Download:
+def download(url: str, *, limit: int = MAX_FILE_BYTES, body: bytes | None = None, content_type: str = "") -> bytes:
     headers = {"User-Agent": "forecast-gym"} | ({"Content-Type": content_type} if content_type else {})
     try:
         with httpx.stream(
@@ -41,9 +34,8 @@ def download(url: str, *, limit: int = MAX_FILE_BYTES, body: bytes | None = None
         ) as response:
             if response.status_code != httpx.codes.OK:
                 raise Unavailable(f"{url} answered {response.status_code}")
-            framed = "content-length" in response.headers or "transfer-encoding" in response.headers
-            return Download(b"".join(_bounded(response, url, limit)), framed)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+            return b"".join(_bounded(response, url, limit))
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
         raise Unavailable(f"{url} could not be read ({error or type(error).__name__})") from error
 
 
@@ -61,9 +53,7 @@ def time_stamp(message: bytes, authorities: Sequence[str], trust: Trust) -> byte
     failures = []
     for url in authorities:
         try:
-            token = download(
-                url, limit=_SMALL, body=request_for(message), content_type="application/timestamp-query"
-            ).data
+            token = download(url, limit=_SMALL, body=request_for(message), content_type="application/timestamp-query")
             check_token(token, message, trust)
         except Unavailable as error:
             failures.append(str(error))
@@ -83,7 +73,7 @@ def fetch_beacon(chain: Chain, number: int, relays: Sequence[str]) -> Beacon:
     failures = []
     for relay in relays:
         try:
-            answer = download(f"{relay.rstrip('/')}/{chain.hash}/public/{number}", limit=_SMALL).data
+            answer = download(f"{relay.rstrip('/')}/{chain.hash}/public/{number}", limit=_SMALL)
             signature = bytes.fromhex(msgspec.json.decode(answer, type=_Answer).signature)
             if is_beacon(chain, number, signature):
                 return Beacon(round=number, signature=signature.hex())
