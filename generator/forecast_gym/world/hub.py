@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -25,6 +25,8 @@ from forecast_gym.world.inputs import load_table, read_input
 from forecast_gym.world.round_rows import RoundRows, Submitted
 
 _FORMATS = (".csv", ".parquet", ".arrow")
+# Reading a round takes about twice as long as scoring it.
+_READERS = 2
 
 
 def is_hub(folder: Path) -> bool:
@@ -143,15 +145,15 @@ class Hub:
         )
 
     def read_rounds(self) -> Iterator[RoundRows]:
-        """polars reads the next round while the caller works on this one."""
-        with ThreadPoolExecutor(1) as pool:
-            ahead = None
+        """The next rounds are read while the caller works on this one."""
+        with ThreadPoolExecutor(_READERS) as pool:
+            ahead: deque[Future[RoundRows]] = deque()
             for round_id, files in self.rounds.items():
-                ready, ahead = ahead, pool.submit(RoundRows, round_id, files, self.task_ids)
-                if ready:
-                    yield ready.result()
-            if ahead:
-                yield ahead.result()
+                ahead.append(pool.submit(RoundRows, round_id, files, self.task_ids))
+                if len(ahead) > _READERS:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
 
 
 def load_outcomes(path: Path) -> Table:
