@@ -87,6 +87,7 @@ def test_every_way_of_saving_one_forecast_reads_the_same(text):
             2,
             "Did you mean 2027-01-16?",
         ),
+        ("location,horizon,date,value\n01,1,2020-01-04,3", {"time_column": "date"}, "unknown-target", 2, "2027-01-16"),
         ("location,lower,upper\n01,1,2", {}, "ambiguous-target", 2, "horizon"),
         ('location,horizon,lower,upper\n01,0,1,"1,234"', {}, "bad-number", 2, "thousands or decimals"),
         ("location,horizon,lower,upper\n01,0,1,5,2,5", {}, "ragged-row", 2, "decimal comma"),

@@ -51,6 +51,8 @@ def scaled(texts: Sequence[str]) -> tuple[list[int], int]:
     >>> scaled(["1.5", "-0.25", "3"])
     ([150, -25, 300], 2)
     """
+    if "." not in "".join(texts):
+        return list(map(int, texts)), 0
     parts = [text.partition(".") for text in texts]
     places = max([len(part[2]) for part in parts])
     return [int(whole + decimals.ljust(places, "0")) for whole, _, decimals in parts], places

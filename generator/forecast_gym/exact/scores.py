@@ -6,7 +6,7 @@ quadratic score (3.1); Bracher et al. (2021) define WIS.
 
 from bisect import bisect_left, bisect_right
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import mul
 
 from msgspec import Struct
@@ -127,18 +127,24 @@ def from_losses(
     form: Form, places: int, loss: int, least_loss: int, twice_error: int | None, below: int, at_most: int
 ) -> Score:
     """A score from summed quantile losses, which count in steps of 1 / (unit * 10**places)."""
-    numerator, denominator = form.factor.as_integer_ratio()
-    total, width = 2 * numerator * loss, 2 * numerator * least_loss
+    scale, per_loss, per_error = _steps(form, places)
+    total, width = per_loss * loss, per_loss * least_loss
     return Score(
         form,
-        2 * denominator * form.unit * 10**places,
+        scale,
         total,
         width,
         total - width if at_most <= form.centre else 0,
-        None if twice_error is None else twice_error * denominator * form.unit,
+        None if twice_error is None else twice_error * per_error,
         below,
         at_most,
     )
+
+
+@cache
+def _steps(form: Form, places: int) -> tuple[int, int, int]:
+    numerator, denominator = form.factor.as_integer_ratio()
+    return 2 * denominator * form.unit * 10**places, 2 * numerator, denominator * form.unit
 
 
 def _brier(forecast: Forecast, outcome: str) -> Score | None:

@@ -10,10 +10,10 @@ from forecast_gym.records.layouts import PROPOSER_COLUMNS, Layout, finish, stand
 from forecast_gym.records.names import suggestion
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.records.reveals import Answers
+from forecast_gym.records.settings import HORIZON
 from forecast_gym.records.spellings import Dates
 from forecast_gym.records.tables import TIME_COLUMNS, Row, Table
 from forecast_gym.records.targets import Target
-from forecast_gym.records.times import Time
 
 
 class Matched(NamedTuple):
@@ -40,7 +40,7 @@ def match(table: Table, targets: Sequence[Target]) -> Matched:
                 )
             table = ours
     if series.time_column in table.columns:
-        table = _without_the_past(table, series.time_column, targets[0].closes, notes)
+        table = _without_the_past(table, series.time_column, targets, notes)
     if not table.rows:
         raise table.refused("empty-table", f"The table holds no forecast for {series.name}.", "Add at least one row.")
     refusals: list[Refusal] = []
@@ -70,18 +70,26 @@ def match(table: Table, targets: Sequence[Target]) -> Matched:
     return Matched(answers, notes)
 
 
-def _without_the_past(table: Table, column: str, closes: Time, notes: list[str]) -> Table:
-    """Hubs take rows about weeks that are over. No live round has such a target, so they are counted and left out."""
-    position, cells = table.columns.index(column), table.cells(column)
+def _without_the_past(table: Table, column: str, targets: Sequence[Target], notes: list[str]) -> Table:
+    """Hubs take rows about weeks that are over. No live round has such a target, so they are counted and left out.
+
+    A row at a horizon that the round does ask about has the wrong date, and stays to be refused.
+    """
+    cells = table.cells(column)
     dates, past = Dates(cells), set()
     for cell in set(cells):
         with suppress(ValueError):
-            past |= {cell} if dates.read(cell) <= closes else set()
-    if past:
-        notes.append(
-            f"{sum(cell in past for cell in cells):,} rows are not sealed: their {column} is not after the close."
-        )
-    return table.keeping(row for row in table.rows if row[1][position] not in past)
+            past |= {cell} if dates.read(cell) <= targets[0].closes else set()
+    asked = {target.keys.get(HORIZON) for target in targets}
+    horizons = table.cells(HORIZON) if HORIZON in table.columns else [""] * len(cells)
+    kept = [
+        row
+        for row, cell, horizon in zip(table.rows, cells, horizons, strict=True)
+        if cell not in past or horizon in asked
+    ]
+    if len(kept) < len(cells):
+        notes.append(f"{len(cells) - len(kept):,} rows are not sealed: their {column} is not after the close.")
+    return table.keeping(kept)
 
 
 class _Matcher:
