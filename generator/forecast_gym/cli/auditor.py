@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import PATH, Session, command
+from forecast_gym.cli.frame import PATH, Invocation, command
 
 if TYPE_CHECKING:
     from forecast_gym.commands.record import Question, Scored
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _GYM = click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
 
 
-def _scored(session: Session, source: Path | None, given: dict[str, Any]) -> tuple["Scored", "Question"]:
+def _scored(call: Invocation, source: Path | None, given: dict[str, Any]) -> tuple["Scored", "Question"]:
     """From the gym here if there is no source."""
     from forecast_gym.commands.evaluate import evaluate
     from forecast_gym.commands.evaluate_table import Reading
@@ -27,36 +27,36 @@ def _scored(session: Session, source: Path | None, given: dict[str, Any]) -> tup
         given["where"], options.columns(given["by"]), given.get("baseline"), given.get("calibration", False)
     )
     if source is None or (source / LEDGER).is_dir():
-        return record(session.gym(source), given["as_of"] or END_OF_TIME), question
+        return record(call.gym(source), given["as_of"] or END_OF_TIME), question
     reading = Reading(given["alpha"], dict(given["column"]), options.columns(given["key"]), given["categories"] or ())
-    return evaluate(source, given["outcomes"], question, reading, given["as_of"], session.progress)
+    return evaluate(source, given["outcomes"], question, reading, given["as_of"], call.progress)
 
 
-def _boards(session: Session, source: Path | None, given: dict[str, Any]) -> object:
+def _boards(call: Invocation, source: Path | None, given: dict[str, Any]) -> object:
     from forecast_gym.cli.boards import Detailed
 
-    scored, question = _scored(session, source, given)
+    scored, question = _scored(call, source, given)
     boards = scored.boards(question)
-    return Detailed(boards) if given["metrics"] and not session.as_json else boards
+    return Detailed(boards) if given["metrics"] and not call.as_json else boards
 
 
 @command("Score and check")
 @_GYM
 @options.board_options
-def record(session: Session, folder: Path | None, **given: Any) -> object:
+def record(call: Invocation, folder: Path | None, **given: Any) -> object:
     """Print a gym's board, recomputed from its ledger.
 
     \b
       forecast-gym record --by horizon --where location!=US
     """
-    return _boards(session, session.gym(folder).root, given)
+    return _boards(call, call.gym(folder).root, given)
 
 
 @command("Score and check")
 @click.argument("forecasts", type=PATH)
 @options.table_options
 @options.board_options
-def evaluate(session: Session, forecasts: Path, **given: Any) -> object:
+def evaluate(call: Invocation, forecasts: Path, **given: Any) -> object:
     """Print the board for a table or a hubverse folder, with no gym.
 
     \b
@@ -64,7 +64,7 @@ def evaluate(session: Session, forecasts: Path, **given: Any) -> object:
       forecast-gym evaluate my-hub --where "target=wk inc flu hosp" --by horizon
       forecast-gym evaluate games.csv --column probability=prob1 --column outcome=won
     """
-    return _boards(session, forecasts, given)
+    return _boards(call, forecasts, given)
 
 
 @command("Score and check")
@@ -75,7 +75,7 @@ def evaluate(session: Session, forecasts: Path, **given: Any) -> object:
 @options.where
 @options.by
 @options.as_of
-def compare(session: Session, first: str, second: str, source: Path | None, **given: Any) -> object:
+def compare(call: Invocation, first: str, second: str, source: Path | None, **given: Any) -> object:
     """Give the paired evidence on two proposers.
 
     SOURCE is a gym, a hub or a table; by default, the gym here.
@@ -83,26 +83,26 @@ def compare(session: Session, first: str, second: str, source: Path | None, **gi
     \b
       forecast-gym compare elm fir --by horizon
     """
-    scored, question = _scored(session, source, given)
+    scored, question = _scored(call, source, given)
     return scored.compare(first, second, question)
 
 
 @command("Score and check")
 @_GYM
 @click.option("--since", metavar="RECEIPT", help="A receipt, or a file that holds one, that the ledger must extend.")
-def verify(session: Session, folder: Path | None, since: str | None) -> object:
+def verify(call: Invocation, folder: Path | None, since: str | None) -> object:
     """Recheck the chain, and every token, seal, time, score and verdict."""
     from forecast_gym.commands.verify import verify
     from forecast_gym.records.tables import decoded
     from forecast_gym.world.inputs import read_input
 
     held = decoded(read_input(Path(since)), since) if since and os.path.isfile(since) else since
-    return verify(session.gym(folder), held)
+    return verify(call.gym(folder), held)
 
 
 @command("Score and check", trust=False)
-def battery(session: Session) -> object:
+def battery(call: Invocation) -> object:
     """Show every rule refusing, beside the nearest case it accepts."""
     from forecast_gym.battery import run_battery
 
-    return run_battery(session.progress)
+    return run_battery(call.progress)

@@ -43,7 +43,7 @@ def cli(folder: str | None) -> None:
         os.chdir(folder)
 
 
-class Session:
+class Invocation:
     """One run of one command."""
 
     def __init__(self, trusted: tuple[Path, ...], as_json: bool, stack: ExitStack) -> None:
@@ -64,7 +64,7 @@ class Session:
 
 
 def command(section: str, name: str | None = None, *, trust: bool = True) -> Callable[[Command], click.Command]:
-    """The function takes a Session and its options, and returns a report."""
+    """The function takes a Invocation and its options, and returns a report."""
 
     def register(function: Command) -> click.Command:
         @functools.wraps(function)
@@ -74,7 +74,7 @@ def command(section: str, name: str | None = None, *, trust: bool = True) -> Cal
 
             try:
                 with ExitStack() as stack:
-                    report = function(Session(trusted, as_json, stack), **options)
+                    report = function(Invocation(trusted, as_json, stack), **options)
             except Refused as error:
                 report = Failure([refusal.at(f"forecast-gym {made.name}") for refusal in error.refusals])
             except BrokenPipeError:

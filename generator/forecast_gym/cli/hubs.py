@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import NEW_PATH, Session, command
+from forecast_gym.cli.frame import NEW_PATH, Invocation, command
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -20,7 +20,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @options.baseline
 @options.alpha
 @click.option("--online", is_flag=True, help="Have later rounds witnessed and time-locked. The import stays offline.")
-def import_hub(session: Session, hub: Path, out: Path, **given: Any) -> object:
+def import_hub(call: Invocation, hub: Path, out: Path, **given: Any) -> object:
     """Make a gym of a hubverse hub's history.
 
     \b
@@ -29,13 +29,13 @@ def import_hub(session: Session, hub: Path, out: Path, **given: Any) -> object:
     """
     from forecast_gym.commands.import_hub import Importing, import_hub
 
-    return import_hub(hub, out.resolve(), Importing(**given), session.progress)
+    return import_hub(hub, out.resolve(), Importing(**given), call.progress)
 
 
 @command("Score and check")
 @click.argument("folder", required=False, type=_FOLDER)
 @click.option("--out", required=True, type=NEW_PATH, metavar="DIR", help="A new folder.")
-def export(session: Session, folder: Path | None, out: Path) -> object:
+def export(call: Invocation, folder: Path | None, out: Path) -> object:
     """Write a gym as a hubverse folder, with scores as CSV and Parquet.
 
     \b
@@ -43,4 +43,4 @@ def export(session: Session, folder: Path | None, out: Path) -> object:
     """
     from forecast_gym.commands.export import export
 
-    return export(session.gym(folder), out.resolve())
+    return export(call.gym(folder), out.resolve())

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import FILE, NEW_PATH, Session, command, parsed
+from forecast_gym.cli.frame import FILE, NEW_PATH, Invocation, command, parsed
 
 _KINDS = ("interval", "quantile", "sample", "median", "mean", "probability", "pmf", "cdf")
 
@@ -15,11 +15,11 @@ _KINDS = ("interval", "quantile", "sample", "median", "mean", "probability", "pm
 @click.option(
     "--out", type=NEW_PATH, default="demo-gym", show_default=True, help="A new folder, or an earlier demo to replace."
 )
-def demo(session: Session, out: Path) -> object:
+def demo(call: Invocation, out: Path) -> object:
     """Replay eight years of El Niño forecasts, and build their site."""
     from forecast_gym.commands.demo import demo
 
-    return demo(out.resolve(), session.progress)
+    return demo(out.resolve(), call.progress)
 
 
 @command("Run a gym", trust=False)
@@ -38,7 +38,7 @@ def demo(session: Session, out: Path) -> object:
 @click.option("--units", help="Such as mm.")
 @click.option("--name", help="The gym's title. By default, the folder's name.")
 @click.option("--offline", is_flag=True, help="No time-stamp authority and no time-lock.")
-def init(session: Session, folder: Path, series: str, name: str | None, offline: bool, **fields: Any) -> object:
+def init(call: Invocation, folder: Path, series: str, name: str | None, offline: bool, **fields: Any) -> object:
     """Make a gym: a git repository with a ledger, workflows and a verifier.
 
     \b
@@ -58,7 +58,7 @@ def init(session: Session, folder: Path, series: str, name: str | None, offline:
     "--closes", required=True, callback=parsed(options.closing_time), metavar="TIME", help="The deadline for commits."
 )
 @options.series
-def open_round(session: Session, round_id: str, targets: Path, closes: str, series: str | None) -> object:
+def open_round(call: Invocation, round_id: str, targets: Path, closes: str, series: str | None) -> object:
     """Open a round from a table of keys and times.
 
     \b
@@ -68,7 +68,7 @@ def open_round(session: Session, round_id: str, targets: Path, closes: str, seri
     from forecast_gym.commands.open_round import open_round, plan_from
     from forecast_gym.world.inputs import load_table
 
-    gym = session.gym()
+    gym = call.gym()
     with gym.drafting() as entry:
         chosen = choose_series(entry.book.settings, series)
         return open_round(
@@ -83,7 +83,7 @@ def open_round(session: Session, round_id: str, targets: Path, closes: str, seri
 @click.option("--void", metavar="REASON", help="Take these targets out of every score and record.")
 @click.option("--history", is_flag=True, help="Also keep rows that no round asks about.")
 def resolve(
-    session: Session, outcomes: Path, series: str | None, correct: str | None, void: str | None, history: bool
+    call: Invocation, outcomes: Path, series: str | None, correct: str | None, void: str | None, history: bool
 ) -> object:
     """Record outcomes from a table of keys, times and values.
 
@@ -97,7 +97,7 @@ def resolve(
 
     if correct is not None and void is not None:
         raise click.UsageError("Give --correct or --void, not both.")
-    gym, reason = session.gym(), void if correct is None else correct
+    gym, reason = call.gym(), void if correct is None else correct
     with gym.drafting() as entry:
         chosen = choose_series(entry.book.settings, series)
         return resolve(
@@ -107,30 +107,30 @@ def resolve(
 
 @command("Run a gym")
 @click.option("--github", is_flag=True, help="Also land pull requests, push, and leave receipts.")
-def sweep(session: Session, github: bool) -> object:
+def sweep(call: Invocation, github: bool) -> object:
     """Log what waits and what is due, in one git revision."""
     if github:
         from forecast_gym.commands.sweep_github import sweep_github
 
-        return sweep_github(session.gym())
+        return sweep_github(call.gym())
     from forecast_gym.commands.sweep import sweep
 
-    return sweep(session.gym())
+    return sweep(call.gym())
 
 
 @command("Run a gym")
 @click.option("--out", type=NEW_PATH, help="Where to write it. By default, _site in the gym.")
-def build(session: Session, out: Path | None) -> object:
+def build(call: Invocation, out: Path | None) -> object:
     """Recompute the ledger and write its site."""
     from forecast_gym.commands.build import build
 
-    gym = session.gym()
+    gym = call.gym()
     return build(gym, out or gym.root / "_site")
 
 
 @command("Run a gym")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
-def serve(session: Session, port: int) -> None:
+def serve(call: Invocation, port: int) -> None:
     """Build the site and serve it to this machine."""
     from contextlib import suppress
 
@@ -138,17 +138,17 @@ def serve(session: Session, port: int) -> None:
     from forecast_gym.commands.build import build
     from forecast_gym.world.server import listen
 
-    gym = session.gym()
+    gym = call.gym()
     with listen(gym.root / "_site", port) as server, suppress(KeyboardInterrupt):
         built = build(gym, gym.root / "_site")
         built.message = f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C."
-        show(built, session.as_json)
+        show(built, call.as_json)
         server.serve_forever()
 
 
 @command("Run a gym")
-def upgrade(session: Session) -> object:
+def upgrade(call: Invocation) -> object:
     """Refresh the gym's workflows, generator and verify.py."""
     from forecast_gym.commands.init import upgrade
 
-    return upgrade(session.gym())
+    return upgrade(call.gym())

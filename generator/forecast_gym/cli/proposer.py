@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import FILE, Session, command
+from forecast_gym.cli.frame import FILE, Invocation, command
 
 if TYPE_CHECKING:
     from forecast_gym.commands.gym import Gym
@@ -36,7 +36,7 @@ def _by_pull_request(gym: "Gym", local: bool, fork: str | None) -> bool:
 @options.local
 @options.fork
 def join(
-    session: Session,
+    call: Invocation,
     name: str,
     attribution: str | None,
     version: str | None,
@@ -52,7 +52,7 @@ def join(
     """
     from forecast_gym.commands.join import Joining, join
 
-    gym, joining = session.gym(), Joining(name, attribution, version, github_id, drop_github_id)
+    gym, joining = call.gym(), Joining(name, attribution, version, github_id, drop_github_id)
     if _by_pull_request(gym, local, fork):
         from forecast_gym.commands.submit import Upstream, submit_join
 
@@ -64,18 +64,18 @@ def join(
 @command("Enter one")
 @click.option("--as", "name", metavar="NAME", help="Show all of this proposer's commits.")
 @click.option("--local", is_flag=True, help="Read this copy, without fetching the gym.")
-def status(session: Session, name: str | None, local: bool) -> object:
+def status(call: Invocation, name: str | None, local: bool) -> object:
     """Show what is open, what has landed and what is still to reveal."""
     from forecast_gym.commands.status import status
 
-    return status(session.gym(), name, local=local)
+    return status(call.gym(), name, local=local)
 
 
 @command("Enter one")
 @click.argument("round_id", metavar="ROUND")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A new file. By default, standard output.")
 @click.option("--local", is_flag=True, help="Read this copy, without fetching the gym.")
-def template(session: Session, round_id: str, out: Path | None, local: bool) -> object:
+def template(call: Invocation, round_id: str, out: Path | None, local: bool) -> object:
     """Write a round's table, for you to fill in.
 
     \b
@@ -83,7 +83,7 @@ def template(session: Session, round_id: str, out: Path | None, local: bool) -> 
     """
     from forecast_gym.commands.template import template
 
-    return template(session.gym(), round_id, out, local=local)
+    return template(call.gym(), round_id, out, local=local)
 
 
 @command("Enter one")
@@ -91,7 +91,7 @@ def template(session: Session, round_id: str, out: Path | None, local: bool) -> 
 @click.argument("forecast", type=FILE)
 @options.proposer
 @options.fork
-def submit(session: Session, round_id: str, forecast: Path, name: str, fork: str | None) -> object:
+def submit(call: Invocation, round_id: str, forecast: Path, name: str, fork: str | None) -> object:
     """Validate and seal a forecast, and open its pull request.
 
     \b
@@ -101,14 +101,14 @@ def submit(session: Session, round_id: str, forecast: Path, name: str, fork: str
     from forecast_gym.world.inputs import load_table
 
     table = load_table(forecast)
-    return submit(Upstream(session.gym(), fork), round_id, name, table)
+    return submit(Upstream(call.gym(), fork), round_id, name, table)
 
 
 @command("Enter one")
 @click.argument("round_id", metavar="ROUND")
 @click.argument("forecast", type=FILE)
 @options.proposer
-def seal(session: Session, round_id: str, forecast: Path, name: str) -> object:
+def seal(call: Invocation, round_id: str, forecast: Path, name: str) -> object:
     """Validate and seal a forecast, and leave its commit here.
 
     \b
@@ -117,7 +117,7 @@ def seal(session: Session, round_id: str, forecast: Path, name: str) -> object:
     from forecast_gym.commands.seal import seal
     from forecast_gym.world.inputs import load_table
 
-    gym, table = session.gym(), load_table(forecast)
+    gym, table = call.gym(), load_table(forecast)
     with gym.drafting() as entry:
         return seal(gym, entry, round_id, name, table)
 
@@ -128,12 +128,12 @@ def seal(session: Session, round_id: str, forecast: Path, name: str) -> object:
 @click.option("--file", type=FILE, help="The reveal, if another clone sealed it.")
 @options.local
 @options.fork
-def reveal(session: Session, round_id: str, name: str, file: Path | None, local: bool, fork: str | None) -> object:
+def reveal(call: Invocation, round_id: str, name: str, file: Path | None, local: bool, fork: str | None) -> object:
     """Reveal a forecast by hand, once its round has closed."""
     from forecast_gym.commands.reveal import reveal
     from forecast_gym.world.inputs import read_input
 
-    gym, data = session.gym(), read_input(file) if file else None
+    gym, data = call.gym(), read_input(file) if file else None
     if _by_pull_request(gym, local, fork):
         from forecast_gym.commands.submit import Upstream, submit_reveal
 
@@ -148,7 +148,7 @@ def reveal(session: Session, round_id: str, name: str, file: Path | None, local:
 @click.option(
     "--author-id", type=_GITHUB_ID, metavar="ID", help="Its author's GitHub id. In Actions, taken from the event."
 )
-def check(session: Session, base: str, head: str, author_id: int | None) -> object:
+def check(call: Invocation, base: str, head: str, author_id: int | None) -> object:
     """Judge a branch as the sweep would, reporting every problem.
 
     \b
@@ -156,4 +156,4 @@ def check(session: Session, base: str, head: str, author_id: int | None) -> obje
     """
     from forecast_gym.commands.check import check
 
-    return check(session.gym(), base, head, author_id)
+    return check(call.gym(), base, head, author_id)
