@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from forecast_gym.battery.witnesses import Authority, League
 from forecast_gym.book.index import Book
-from forecast_gym.book.state import Sealed
 from forecast_gym.proof.envelopes import ENTROPY_BYTES, lock_reveal
 from forecast_gym.proof.trust import Trust
 from forecast_gym.records import paths
@@ -36,7 +35,7 @@ class Memory(dict[str, bytes]):
         return list(self)
 
     def listing(self, folder: str) -> list[str]:
-        return sorted({path[len(folder) + 1 :].partition("/")[0] for path in self if path.startswith(f"{folder}/")})
+        return paths.listing(self, folder)
 
 
 def later(time: Time, seconds: int) -> Time:
@@ -63,9 +62,6 @@ class Story:
 
     def verify(self) -> Book:
         return replay(self.files, self.trust, self.now, recompute=True).book
-
-    def sealed(self, round_id: str = "r1", name: str = "elm") -> Sealed:
-        return self.read().book.rounds[round_id].standing[name]
 
     def round(self, round_id: str = "r1") -> Round:
         return from_json(self.files[paths.round_file(round_id)], Round)
@@ -200,11 +196,7 @@ class Story:
         return path
 
     def _entries(self) -> list[Entry]:
-        return [
-            from_json(self.files[path], Entry)
-            for path in sorted(self.files)
-            if path.startswith(paths.LOG) and path.endswith(".json")
-        ]
+        return [from_json(self.files[path], Entry) for path in sorted(self.files) if paths.is_entry(path)]
 
     def _log(self, entry: Entry, stamped_at: Time = "") -> bytes:
         data = self.files[paths.entry(entry.number)] = to_json(entry)

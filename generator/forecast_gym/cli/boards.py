@@ -70,8 +70,7 @@ def _boards(terminal: _Terminal, report: Boards, detailed: bool) -> None:
     if not report.boards:
         terminal.say("Nothing has been scored.")
     for left in report.unscored:
-        example, series = f", first at {left.first}" if left.first else "", f" of {left.series}" if left.series else ""
-        terminal.say(f"Not on a board: {counted(left.forecasts, 'forecast')}{series} ({left.reason}{example}).")
+        terminal.say(left.told("Not on a board"))
     for warning in report.warnings:
         terminal.say(f"Warning: {warning}")
     if site := getattr(report, "site", None):

@@ -64,7 +64,7 @@ class Invocation:
 
 
 def command(section: str, name: str | None = None, *, trust: bool = True) -> Callable[[Command], click.Command]:
-    """The function takes a Invocation and its options, and returns a report."""
+    """The function takes an Invocation and its options, and returns a report."""
 
     def register(function: Command) -> click.Command:
         @functools.wraps(function)

@@ -80,7 +80,7 @@ def import_hub(root: Path, out: Path, options: Importing, progress: Progress = s
             progress("Importing rounds", done, len(hub.rounds))
             writer.take(rows)
         if not writer.forecasts:
-            reasons = [*(_told("Left out", left) for left in history.unscored), *history.warnings]
+            reasons = [*(left.told("Left out") for left in history.unscored), *history.warnings]
             problem = " ".join(["The hub has no forecast to import.", *reasons[:20]])
             raise refused("bad-hub", problem, "Check its model output, and any --where.", str(root))
         if options.online:
@@ -211,11 +211,6 @@ def _offer(entry: NextEntry, files: dict[str, bytes]) -> None:
         entry.offer(path, data)
 
 
-def _told(what: str, left: Unscored) -> str:
-    example, series = f", first at {left.first}" if left.first else "", f" of {left.series}" if left.series else ""
-    return f"{what}: {counted(left.forecasts, 'forecast')}{series} ({left.reason}{example})."
-
-
 def _report(writer: _Writer, history: HubHistory, out: Path, *, online: bool) -> Imported:
     book, warnings = writer.state.book, history.warnings
     unscored = sorted(Unscored(*key, number) for key, number in gym_unscored(as_of(book, END_OF_TIME)).items())
@@ -237,8 +232,8 @@ def _report(writer: _Writer, history: HubHistory, out: Path, *, online: bool) ->
         message=f"Imported {counted(writer.forecasts, 'forecast')} by {counted(len(book.proposers), 'proposer')} "
         f"in {counted(len(book.rounds), 'round')}, and {counted(writer.outcomes, 'outcome')}, into {out}.",
         notes=[
-            *(_told("Left out", left) for left in history.unscored),
-            *(_told("Imported without a score", left) for left in unscored),
+            *(left.told("Left out") for left in history.unscored),
+            *(left.told("Imported without a score") for left in unscored),
             *(f"Warning: {warning}" for warning in warnings),
             then,
         ],

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from forecast_gym.commands.gym import Gym
+from forecast_gym.records import paths
 from forecast_gym.records.refusals import Refusal, Refused
 from forecast_gym.rules.gate import is_for_the_ledger, judge
 from forecast_gym.rules.next_entry import NextEntry
@@ -35,8 +36,7 @@ class _Accepted:
         return self._replay.read(path) if path in self._replay.book.hashes else None
 
     def listing(self, folder: str) -> list[str]:
-        inside = (path[len(folder) + 1 :] for path in self._replay.book.hashes if path.startswith(f"{folder}/"))
-        return sorted({path.partition("/")[0] for path in inside})
+        return paths.listing(self._replay.book.hashes, folder)
 
 
 def take_pulls(

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.gym import Gym
-from forecast_gym.records.names import suggestion
+from forecast_gym.records.names import counted, suggestion
 from forecast_gym.records.refusals import refused
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import Time
@@ -26,6 +26,10 @@ class Unscored(Struct, frozen=True, order=True):
     forecasts: int
     # The file and line of the first, where that helps.
     first: str | None = None
+
+    def told(self, what: str) -> str:
+        example, series = f", first at {self.first}" if self.first else "", f" of {self.series}" if self.series else ""
+        return f"{what}: {counted(self.forecasts, 'forecast')}{series} ({self.reason}{example})."
 
 
 class Boards(Struct, kw_only=True):

@@ -171,9 +171,7 @@ def _label(kind: Kind, position: int, text: str, categories: tuple[str, ...]) ->
     return text
 
 
-def finish(
-    draft: Draft, series: Series, subject: object, name: str, read: Callable[[str], str], *, history: bool = False
-) -> Forecast:
+def finish(draft: Draft, series: Series, subject: object, name: str, read: Callable[[str], str]) -> Forecast:
     """The forecast that a draft makes, or a refusal of every fault in it."""
     found: list[Fault] = []
     values = []
@@ -192,6 +190,6 @@ def finish(
     forecast = Forecast.of(shape, SEPARATOR.join([values[position] for position in order]), draws)
     raise_any(
         fault.refusal(str(subject), name, [draft.lines[position] for position in order])
-        for fault in faults(forecast, series, history=history)
+        for fault in faults(forecast, series, history=False)
     )
     return forecast

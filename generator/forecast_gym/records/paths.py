@@ -80,6 +80,11 @@ def taking_order(path: str) -> tuple[int, str, str, int, str]:
     return _RANK.get(found.kind, len(_RANK)), found.round, found.proposer, found.seq, path
 
 
+def listing(files: Iterable[str], folder: str) -> list[str]:
+    """The names directly in a folder."""
+    return sorted({path[len(folder) + 1 :].partition("/")[0] for path in files if path.startswith(f"{folder}/")})
+
+
 def contents(added: Iterable[str]) -> str:
     """What some files are, in words."""
     kinds = Counter(place(path).kind for path in added)

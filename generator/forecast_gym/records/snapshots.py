@@ -28,7 +28,7 @@ def read_snapshot(data: bytes, source: Source, series: Series, keys: tuple[str, 
         raise refused("empty-table", "The source holds no outcome.", "Check its `where` and `columns`.", name)
     shifted = []
     for row in rows:
-        # Feeds mark "never" with a year like 9999, which no target has.
+        # The offset can push a time past the last year that a target may have.
         with suppress(ValueError):
             shifted.append(row._replace(time=time_of(instant(row.time).astimezone(zone) + duration(source.offset))))
     return shifted

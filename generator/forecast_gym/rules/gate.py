@@ -202,7 +202,7 @@ def is_the_authors(name: str, ids: Sequence[int], author_id: int | None) -> Iter
 
 
 def book_slice(base: Base, names: Sequence[str], rounds: set[str], trust: Trust) -> Intake:
-    """Only what bears on these proposers in these rounds, found by path: its cost does not grow with the ledger."""
+    """Only what bears on these proposers in these rounds, found by path and not by a replay."""
     book, earlier = Book(), Moment(0, "", "")
     intake = Intake(book, lambda path: base.read(path) or b"", trust)
 

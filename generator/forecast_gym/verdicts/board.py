@@ -63,10 +63,7 @@ def board(contest: Contest, baseline: str | None = None, *, with_calibration: bo
     series, (kind, at) = contest.source.series, contest.shape
     entrants = [entrant for entrant in contest.source.entrants if entrant.name in contest.results]
     shares = {entrant.name: contest.participation(entrant) for entrant in entrants}
-    provisional = {
-        name for name, share in shares.items() if share is not None and share < Fraction(series.participation)
-    }
-    skill = skills(contest.totals, provisional)
+    skill = skills(contest.totals, {name for name, share in shares.items() if contest.is_provisional(share)})
     baseline = baseline or series.baseline
     base = skill.get(baseline or "")
     baseline = baseline if isinstance(base, Skill) else None
@@ -120,7 +117,7 @@ def _standing(
         relative_skill=_exp(skill.log - base.log) if isinstance(skill, Skill) and isinstance(base, Skill) else None,
         skill_interval=interval if defined else None,
         participation=None if share is None else float(share),
-        provisional=share is not None and share < Fraction(contest.source.series.participation),
+        provisional=contest.is_provisional(share),
         note=skill if isinstance(skill, str) else None,
         withheld=entrant.withheld,
         forfeits=len(sample.forfeits),

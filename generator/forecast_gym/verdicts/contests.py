@@ -91,6 +91,9 @@ class Contest:
         opened = sum([target.closes >= since for target in self.asked])
         return Fraction(len(self.results[entrant.name]), opened) if opened else None
 
+    def is_provisional(self, share: Fraction | None) -> bool:
+        return share is not None and share < Fraction(self.source.series.participation)
+
     def compare(self, first: str, second: str) -> Comparison:
         return compare(first, second, self.totals, self.scale, self.blocks)
 
