@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow lint
 
 demo: .venv/.installed
 	$(BIN)/forecast-gym demo
 
 test: .venv/.installed-test
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto -q -m "not slow"
+
+test-slow: .venv/.installed-test
+	$(BIN)/pytest -n auto -q -m slow
 
 lint: .venv/.installed-lint
 	$(BIN)/ruff check .

@@ -13,12 +13,16 @@ from forecast_gym.records.times import Time
 
 
 class View:
-    """What was known at `moment`. No method takes a time, so none can be asked about a later one."""
+    """What was known at `moment`. No method can be asked about a later time."""
 
     def __init__(self, book: Book, moment: Time) -> None:
         self._book = book
         self.moment = moment
         self._histories: dict[tuple[str, tuple[str, ...]], list[tuple[Time, Fraction]]] = {}
+
+    def rewound(self, as_of: Time) -> "View":
+        """What was known at an earlier moment. A later one gives this view again."""
+        return View(self._book, min(as_of, self.moment))
 
     @property
     def settings(self) -> Settings:
@@ -69,6 +73,11 @@ class View:
         now = min(self.moment, self._book.log[-1].entry.time) if self._book.log else self.moment
         vintage = counting(recorded, target.series.vintage, target.time, now)
         return vintage if vintage and vintage.value != VOID else None
+
+    def vintages(self, target: Target) -> list[Vintage]:
+        """Every value that this target's outcome has been given so far, oldest first."""
+        history = self._book.history(target.series.name, target.subject, target.time)
+        return [vintage for vintage in history if vintage.known_at <= self.moment]
 
     def history(self, target: Target) -> list[tuple[Time, Fraction]]:
         """The numeric outcomes known of this target's subject, oldest first, each in its newest vintage."""

@@ -4,10 +4,10 @@ import gc
 import io
 import sys
 
-from forecast_gym.cli import auditor, hubs, operator, proposer
+from forecast_gym.cli import announcing, auditor, campaigns, hubs, operator, proposer, studies
 from forecast_gym.cli.frame import cli
 
-__all__ = ["auditor", "cli", "hubs", "main", "operator", "proposer"]
+__all__ = ["announcing", "auditor", "campaigns", "cli", "hubs", "main", "operator", "proposer", "studies"]
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 PATH = click.Path(exists=True, path_type=Path)
 NEW_PATH = click.Path(path_type=Path)
 
-_SECTIONS: dict[str, list[str]] = {"Try it": [], "Run a gym": [], "Enter one": [], "Score and check": []}
+_SECTIONS: dict[str, list[str]] = {"Try it": [], "Run a gym": [], "Enter one": [], "Score and check": [], "Backtest": []}
 
 
 class _Sectioned(click.Group):

@@ -1,0 +1,1 @@
+"""Walk-forward backtests: grids, designs, snapshots and canaries."""

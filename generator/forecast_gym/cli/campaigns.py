@@ -1,0 +1,1 @@
+"""The command that puts a round to several models at once."""

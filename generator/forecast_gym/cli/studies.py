@@ -1,0 +1,1 @@
+"""Commands for backtests, the holdout ledger and the promotion gate."""
