@@ -80,8 +80,9 @@ _LISTS = ("levels", "keys", "kinds", "categories", "horizons", "missing")
 class Document:
     """YAML as dictionaries, lists and text, which remembers the line of each part."""
 
-    def __init__(self, data: bytes, name: str) -> None:
-        self._name = name
+    def __init__(self, data: bytes, name: str, page: str = "settings", known: Sequence[str] = _FIELDS) -> None:
+        """`page` is the doc that describes this kind of file, and `known` holds the names that it may use."""
+        self._name, self._page, self._known = name, page, known
         self._lines: dict[Trail, int] = {}
         self._seen: set[int] = set()
         if len(data) > MAX_YAML_BYTES:
@@ -127,14 +128,14 @@ class Document:
             trail = (*trail, *re.findall(r"\w+", path))
             if unknown := re.search("unknown field `(.*)`", problem):
                 raise self.refused(
-                    (*trail, unknown[1]), "there is no such setting", suggestion(unknown[1], _FIELDS)
+                    (*trail, unknown[1]), "there is no such setting", suggestion(unknown[1], self._known)
                 ) from error
             raise self.refused(trail, problem[0].lower() + problem[1:]) from error
 
     def refused(self, trail: Trail, problem: str, hint: str = "") -> Refused:
         line = next((self._lines[trail[:end]] for end in range(len(trail), -1, -1) if trail[:end] in self._lines), 1)
         subject = f"`{'.'.join(trail)}`" if trail else "The file"
-        remedy = f"{hint}docs/settings.md describes every setting."
+        remedy = f"{hint}docs/{self._page}.md describes every setting."
         return refused("bad-settings", f"{subject} cannot be used: {problem}.", remedy, f"{self._name}:{line}")
 
 
