@@ -74,7 +74,8 @@ def outlooks(view: View, answers: Reader, names: Collection[str] | None = None) 
     ruled: dict[str, dict[str, list[Sealed]]] = defaultdict(lambda: defaultdict(list))
     for state in view.rounds():
         for sealed in view.commits(state) if state.grade != "backtest" else ():
-            if view.ruling(sealed):
+            # An abstention holds no forecast, and leaves the one before it current.
+            if (ruling := view.ruling(sealed)) and ruling.forecasts:
                 ruled[sealed.proposer][state.record.series.name].append(sealed)
     records, log, found = Records(view, answers), view.log(), {}
     for name, proposer in view.proposers().items():
