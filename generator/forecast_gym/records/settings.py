@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -15,6 +15,10 @@ Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Url = Annotated[str, Meta(pattern=r"\Ahttps?://\S+\Z")]
 Rule = Literal["binomial", "anytime"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+HouseModel = Literal["persistence", "climatology", "conformal", "dumb", "ensemble"]
+
+HOUSE_MODELS: tuple[HouseModel, ...] = get_args(HouseModel)
+HOUSE_NAMES: dict[HouseModel, str] = {model: f"house-{model}" for model in HOUSE_MODELS}
 
 # Two horizons that reach one time share its outcome, so this key is no part of an outcome's identity.
 HORIZON = "horizon"
@@ -136,6 +140,7 @@ class Settings(Strict, frozen=True, kw_only=True):
     repository: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+\Z")] | None = None
     witness: tuple[Url, ...] = ()
     timelock: TimeLock | None = None
+    house: tuple[HouseModel, ...] = ()
     series: tuple[Series, ...] = ()
 
     def __post_init__(self) -> None:
