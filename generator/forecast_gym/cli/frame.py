@@ -23,7 +23,7 @@ _SECTIONS: dict[str, list[str]] = {"Try it": [], "Run a gym": [], "Enter one": [
 
 class _Sectioned(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _SECTIONS.items():
+        for title, names in (section for section in _SECTIONS.items() if section[1]):
             with formatter.section(title):
                 formatter.write_dl([(f"{name:<10}", self.commands[name].get_short_help_str(70)) for name in names])
 
