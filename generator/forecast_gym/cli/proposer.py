@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import FILE, Invocation, command
+from forecast_gym.cli.frame import FILE, Command, Invocation, command
 
 if TYPE_CHECKING:
     from forecast_gym.commands.gym import Gym
@@ -86,40 +86,91 @@ def template(call: Invocation, round_id: str, out: Path | None, local: bool) -> 
     return template(call.gym(), round_id, out, local=local)
 
 
+def _entry_arguments(function: Command) -> Command:
+    """What to enter, which `seal` and `submit` take alike."""
+    for parameter in (
+        options.proposer,
+        click.option("--open-rounds", is_flag=True, help="With --model: every open round that NAME has not entered."),
+        click.option("--series", metavar="NAME", help="With --open-rounds: only this series' rounds."),
+        click.option("--model", metavar="FILE.py:FUNCTION", help="Run this model, in place of a table."),
+        click.argument("forecast", type=FILE, required=False),
+        click.argument("round_id", metavar="[ROUND]", required=False),
+    ):
+        function = parameter(function)
+    return function
+
+
+def _check_usage(
+    round_id: str | None, forecast: Path | None, model: str | None, open_rounds: bool, series: str | None
+) -> None:
+    if open_rounds == (round_id is not None):
+        raise click.UsageError("Give either a ROUND or --open-rounds.")
+    if (forecast is None) == (model is None):
+        raise click.UsageError("--open-rounds needs --model." if open_rounds else "Give either a FORECAST or --model.")
+    if series and not open_rounds:
+        raise click.UsageError("--series goes with --open-rounds.")
+
+
 @command("Enter one")
-@click.argument("round_id", metavar="ROUND")
-@click.argument("forecast", type=FILE)
-@options.proposer
+@_entry_arguments
 @options.fork
-def submit(call: Invocation, round_id: str, forecast: Path, name: str, fork: str | None) -> object:
+def submit(
+    call: Invocation,
+    round_id: str | None,
+    forecast: Path | None,
+    model: str | None,
+    open_rounds: bool,
+    series: str | None,
+    name: str,
+    fork: str | None,
+) -> object:
     """Validate and seal a forecast, and open its pull request.
 
     \b
       forecast-gym submit week-9 forecast.csv --as elm
+      forecast-gym submit week-9 --model model.py:forecast --as elm
+      forecast-gym submit --open-rounds --model model.py:forecast --as elm
     """
+    _check_usage(round_id, forecast, model, open_rounds, series)
     from forecast_gym.commands.submit import Upstream, submit
     from forecast_gym.world.inputs import load_table
 
-    table = load_table(forecast)
-    return submit(Upstream(call.gym(), fork), round_id, name, table)
+    if round_id is not None and forecast:
+        table = load_table(forecast)
+        return submit(Upstream(call.gym(), fork), round_id, name, table)
+    from forecast_gym.commands.enter import Entering
+
+    return Entering(call.gym(), model or "", name, round_id, series).submit(fork)
 
 
 @command("Enter one")
-@click.argument("round_id", metavar="ROUND")
-@click.argument("forecast", type=FILE)
-@options.proposer
-def seal(call: Invocation, round_id: str, forecast: Path, name: str) -> object:
+@_entry_arguments
+def seal(
+    call: Invocation,
+    round_id: str | None,
+    forecast: Path | None,
+    model: str | None,
+    open_rounds: bool,
+    series: str | None,
+    name: str,
+) -> object:
     """Validate and seal a forecast, and leave its commit here.
 
     \b
       forecast-gym seal week-9 forecast.csv --as elm
+      forecast-gym seal week-9 --model model.py:forecast --as elm
     """
+    _check_usage(round_id, forecast, model, open_rounds, series)
     from forecast_gym.commands.seal import seal
     from forecast_gym.world.inputs import load_table
 
-    gym, table = call.gym(), load_table(forecast)
-    with gym.drafting() as entry:
-        return seal(gym, entry, round_id, name, table)
+    if round_id is not None and forecast:
+        gym, table = call.gym(), load_table(forecast)
+        with gym.drafting() as entry:
+            return seal(gym, entry, round_id, name, table)
+    from forecast_gym.commands.enter import Entering
+
+    return Entering(call.gym(), model or "", name, round_id, series).seal()
 
 
 @command("Enter one")

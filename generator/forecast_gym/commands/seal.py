@@ -1,5 +1,6 @@
 """Seal a forecast: publish its hash, and keep the reveal."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from forecast_gym.book.index import Book
@@ -14,13 +15,13 @@ from forecast_gym.records.names import check_name, counted
 from forecast_gym.records.paths import Place
 from forecast_gym.records.refusals import refused
 from forecast_gym.records.reveals import Answers, Binding, write_reveal
-from forecast_gym.records.rows import Commit
+from forecast_gym.records.rows import Commit, Round
 from forecast_gym.records.tables import Table
 from forecast_gym.records.times import Time
 from forecast_gym.rules.commits import round_named
 from forecast_gym.rules.intake import oversize
 from forecast_gym.rules.next_entry import NextEntry
-from forecast_gym.world import clock
+from forecast_gym.world import actions, clock
 
 SALT_BYTES = 32
 
@@ -33,6 +34,13 @@ class Seal(NamedTuple):
     notes: list[str]
 
 
+class Modelled(NamedTuple):
+    """What a model gave for a round: no table if it abstains."""
+
+    table: Table | None
+    remarks: dict[str, str]
+
+
 class Sealing(Report, kw_only=True):
     commit: str
     sha256: str
@@ -40,10 +48,20 @@ class Sealing(Report, kw_only=True):
     pull_request: str | None = None
 
 
-def make_seal(book: Book, state: RoundState, place: Place, answers: Answers, now: Time, trust: Trust) -> Seal:
+def make_seal(
+    book: Book,
+    state: RoundState,
+    place: Place,
+    answers: Answers,
+    now: Time,
+    trust: Trust,
+    remarks: Mapping[str, str] | None = None,
+    *,
+    salt: bytes | None = None,
+) -> Seal:
     record = state.record
     binding = Binding(book.gym_id, state.sha256, place.proposer, str(place.seq))
-    reveal = write_reveal(clock.entropy(SALT_BYTES), binding, answers)
+    reveal = write_reveal(salt or clock.entropy(SALT_BYTES), binding, answers, remarks, record.series.keys)
     if len(reveal) > MAX_FILE_BYTES:
         raise oversize(len(reveal), MAX_FILE_BYTES, paths.reveal(*place[1:]))
     commit = Commit(
@@ -61,21 +79,48 @@ def make_seal(book: Book, state: RoundState, place: Place, answers: Answers, now
     return Seal(place, reveal, public, [])
 
 
-def seal_table(gym: Gym, book: Book, round_id: str, name: str, table: Table, now: Time) -> Seal:
+def seal_table(gym: Gym, book: Book, round_id: str, name: str, table: Table | Modelled, now: Time) -> Seal:
     state = round_named(round_id, book, paths.round_file(round_id))
-    answers, notes = match(table, state.targets)
-    if skipped := len(state.targets) - len({target for target, _ in answers}):
+    rows, remarks = table if isinstance(table, Modelled) else (table, {})
+    answers, notes = match(rows, state.targets) if rows else ([], ["The model gave no rows, so this is an abstention."])
+    if answers and (skipped := len(state.targets) - len({target for target, _ in answers})):
         notes.append(f"It leaves out {skipped:,} of the round's {counted(len(state.targets), 'target')}.")
     if not state.record.lock:
-        notes.append(
-            f"Between {state.record.closes} and {state.record.reveal_by}, run "
-            f"`forecast-gym reveal {round_id} --as {name}` in this clone and have it swept, or it forfeits."
-        )
-    # Above every seq that this clone ever used, since one of those may be on its way to the ledger.
-    used = [place.seq for place in gym.vault.places(round_id) if place.proposer == name]
+        notes.append(by_hand(state.record, f"reveal {round_id} --as {name}"))
+    return make_seal(book, state, next_place(gym, state, name), answers, now, gym.trust, remarks)._replace(notes=notes)
+
+
+def by_hand(record: Round, command: str) -> str:
+    return (
+        f"Between {record.closes} and {record.reveal_by}, run "
+        f"`forecast-gym {command}` in this clone and have it swept, or it forfeits."
+    )
+
+
+def next_place(gym: Gym, state: RoundState, name: str) -> Place:
+    """Above every seq that this clone ever used, since one of those may be on its way to the ledger."""
+    used = [place.seq for place in gym.vault.places(state.record.id) if place.proposer == name]
     used += [sealed.seq for sealed in state.commits if sealed.proposer == name]
-    place = Place("commit", round_id, name, max(used, default=0) + 1)
-    return make_seal(book, state, place, answers, now, gym.trust)._replace(notes=notes)
+    return Place("commit", state.record.id, name, max(used, default=0) + 1)
+
+
+def require_open(record: Round, now: Time, then: str = "") -> None:
+    """For work that is costly before there is any commit to judge."""
+    if record.imported or now >= record.closes:
+        problem = f"{record.id} closed at {record.closes}.{then}"
+        raise refused(
+            "late-commit", problem, "`forecast-gym status` lists the open rounds.", paths.round_file(record.id)
+        )
+
+
+def require_a_keeper(record: Round) -> None:
+    """A runner is thrown away with its clone, so there only an envelope keeps a reveal."""
+    if actions.is_running() and not record.lock:
+        problem = f"{record.id} has no time-lock, so its reveal would be lost with this runner, and would forfeit."
+        remedy = (
+            "Enter it from a clone that you keep. Rounds that open once gym.yaml sets `timelock` can be entered here."
+        )
+        raise refused("no-time-lock", problem, remedy, paths.round_file(record.id))
 
 
 def require_name(name: str) -> None:
@@ -85,7 +130,7 @@ def require_name(name: str) -> None:
         raise refused("bad-name", f"{error}.", "Check its spelling.", name[:100]) from error
 
 
-def seal(gym: Gym, entry: NextEntry, round_id: str, name: str, table: Table) -> Sealing:
+def seal(gym: Gym, entry: NextEntry, round_id: str, name: str, table: Table | Modelled) -> Sealing:
     require_name(name)
     made = seal_table(gym, entry.book, round_id, name, table, entry.moment.time)
     for path, data in made.public.items():

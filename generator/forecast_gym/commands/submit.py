@@ -14,7 +14,7 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.join import Joining, record_for
 from forecast_gym.commands.reports import Report
 from forecast_gym.commands.reveal import kept_reveal, standing_commit
-from forecast_gym.commands.seal import Sealing, require_name, seal_table
+from forecast_gym.commands.seal import Modelled, Sealing, require_name, seal_table
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256
 from forecast_gym.records.refusals import Refused, raise_any, refused
@@ -80,6 +80,14 @@ class Upstream:
         require_name(name)
         return book_slice(self.base, [name], set(rounds), self.gym.trust).book
 
+    def is_proposed(self, round_id: str, name: str) -> bool:
+        """Whether the token's owner has a pull request open for this entry, perhaps from a clone that is gone."""
+        if not (self.github and self.me):
+            return False
+        own = {self.me.login, (self.own_remote.full_name or self.me.login).partition("/")[0]}
+        heads = (f"{owner}:{_entry_branch(round_id, name)}" for owner in sorted(own))
+        return any(pull.user and pull.user.id == self.me.id for h in heads for pull in self.github.open_pulls(head=h))
+
     def vetted(self, files: Mapping[str, bytes], title: str) -> str:
         """A revision on top of upstream that the gate accepts."""
         revision = self.gym.repository.make_revision(files, f"{title}\n", [self.base.sha])
@@ -128,14 +136,18 @@ class Upstream:
                 return target
 
 
-def submit(upstream: Upstream, round_id: str, name: str, table: Table) -> Sealing:
+def _entry_branch(round_id: str, name: str) -> str:
+    return f"entry/{round_id}/{name}"
+
+
+def submit(upstream: Upstream, round_id: str, name: str, table: Table | Modelled) -> Sealing:
     gym, book, now = upstream.gym, upstream.book(name, round_id), upstream.gym.clock()
     with gym.locked():
         made = seal_table(gym, book, round_id, name, table, now)
         title = f"Enter {made.place.commit_id}"
         revision = upstream.vetted(made.public, title)
         kept = gym.vault.keep(made.place, made.reveal)
-    link, sentence = upstream.propose(revision, f"entry/{round_id}/{name}", title)
+    link, sentence = upstream.propose(revision, _entry_branch(round_id, name), title)
     closes = book.rounds[round_id].record.closes
     notes = [
         sentence,

@@ -11,6 +11,7 @@ from forecast_gym.commands.status import newest_ledger
 from forecast_gym.records.canonical import to_csv
 from forecast_gym.records.names import inert
 from forecast_gym.records.refusals import refused
+from forecast_gym.records.replies import reply_fields
 from forecast_gym.rules.commits import round_named
 from forecast_gym.world.folder import write_whole
 
@@ -38,9 +39,7 @@ def blank_table(state: RoundState) -> bytes:
     """A row for each value that the series' main kind of forecast needs."""
     series = state.record.series
     kind = series.ranked_kind
-    ids = {"quantile": series.levels or ("0.1", "0.5", "0.9"), "sample": tuple(map(str, range(1, 101)))}.get(
-        kind, series.categories
-    )
+    ids = tuple(map(str, range(1, 101))) if kind == "sample" else reply_fields(series)
     if kind == "interval":
         columns, rows = ["lower", "upper"], [["", ""]]
     elif kind == "quantile":

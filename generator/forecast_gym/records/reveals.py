@@ -1,7 +1,7 @@
 """The reveal: the exact bytes whose SHA-256 a commit pins."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from forecast_gym.exact.forms import KINDS, SEPARATOR, form
@@ -9,11 +9,15 @@ from forecast_gym.exact.numbers import CANONICAL
 from forecast_gym.exact.scores import Forecast
 from forecast_gym.records.canonical import from_csv, malformed, to_csv
 from forecast_gym.records.forecasts import faults, variety_refusals
+from forecast_gym.records.names import printable
 from forecast_gym.records.refusals import Refusal, raise_any, refused
 from forecast_gym.records.targets import Target
 
 _VALUES = re.compile(rf"{CANONICAL}(?:\|{CANONICAL})*+")
 _SALT = re.compile("[0-9a-f]{64}")
+
+# The one remark that a rule reads: with it, a reveal may hold no forecast.
+ABSTAINED = "abstained"
 
 Answers = list[tuple[Target, Forecast]]
 
@@ -27,13 +31,21 @@ class Binding(NamedTuple):
     seq: str
 
 
-def write_reveal(salt: bytes, binding: Binding, answers: Sequence[tuple[Target, Forecast]]) -> bytes:
-    header = [*answers[0][0].keys, "time", "kind", "at", "values"]
+def write_reveal(
+    salt: bytes,
+    binding: Binding,
+    answers: Sequence[tuple[Target, Forecast]],
+    remarks: Mapping[str, str] | None = None,
+    keys: Sequence[str] = (),
+) -> bytes:
+    """`remarks` are sealed with the forecasts, a line each. The series' `keys` are needed where there is no answer."""
+    header = [*(answers[0][0].keys if answers else keys), "time", "kind", "at", "values"]
     rows = [
         [*target.cells, forecast.form.kind, forecast.draws or forecast.form.at, forecast.text]
         for target, forecast in answers
     ]
-    return to_csv([header, *rows], {"salt": salt.hex(), **binding._asdict()})
+    said = {name: printable(text) for name, text in (remarks or {}).items()}
+    return to_csv([header, *rows], {"salt": salt.hex(), **binding._asdict(), **said})
 
 
 def read_reveal(data: bytes, binding: Binding, targets: Iterable[Target], path: str, *, history: bool) -> Answers:
@@ -48,14 +60,14 @@ def read_reveal(data: bytes, binding: Binding, targets: Iterable[Target], path: 
         )
     named = {target.cells: target for target in targets}
     series = next(iter(named.values())).series
-    if header != [*series.keys, "time", "kind", "at", "values"] or not rows:
-        raise malformed("its header is wrong, or it holds no forecast")
+    if header != [*series.keys, "time", "kind", "at", "values"] or not (rows or ABSTAINED in preamble):
+        raise malformed("its header is wrong, or it holds neither a forecast nor an abstention")
     answers: Answers = []
     refusals: list[Refusal] = []
     seen = set()
     for line, (*cells, kind, at, values) in enumerate(rows, len(preamble) + 2):
         try:
-            target, forecast = named.get(tuple(cells)), _forecast(kind, at, values)
+            target, forecast = named.get(tuple(cells)), read_forecast(kind, at, values)
             if target is None:
                 raise ValueError(f"{', '.join(cells)[:200]} is not a target of this round")
             if (slot := (target, kind, forecast.form.alpha)) in seen:
@@ -70,7 +82,7 @@ def read_reveal(data: bytes, binding: Binding, targets: Iterable[Target], path: 
     return answers
 
 
-def _forecast(kind: str, at: str, values: str) -> Forecast:
+def read_forecast(kind: str, at: str, values: str) -> Forecast:
     if kind not in KINDS:
         raise ValueError(f"{kind[:40]!r} is not a kind of forecast")
     if not _VALUES.fullmatch(values):

@@ -33,3 +33,10 @@ def _append(variable: str, text: str) -> None:
 def was_asked_for() -> bool:
     """A maintainer's push or click, which may have changed the site and not the ledger."""
     return os.environ.get("GITHUB_EVENT_NAME") in ("push", "workflow_dispatch")
+
+
+def unattended_trigger() -> str | None:
+    """What started this run on GitHub or GitLab, unless it was someone's click."""
+    if (event := os.environ.get("GITHUB_EVENT_NAME", "workflow_dispatch")) != "workflow_dispatch":
+        return event
+    return "schedule" if os.environ.get("CI_PIPELINE_SOURCE") == "schedule" else None

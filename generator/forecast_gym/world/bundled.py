@@ -6,7 +6,7 @@ from pathlib import Path
 from forecast_gym.records.canonical import sha256
 
 PACKAGE = Path(__file__).parent.parent
-WORKFLOWS = ("check.yml", "sweep.yml")
+WORKFLOWS = ("campaign.yml", "check.yml", "sweep.yml")
 
 # A wheel, and a gym's copy, hold these inside the package. A checkout has them at its top.
 _PACKED = (PACKAGE / "bundled").is_dir()

@@ -9,6 +9,13 @@ from forecast_gym.records.paths import Place
 from forecast_gym.world.folder import write_whole
 
 
+def write_secret(file: Path, data: bytes) -> None:
+    """For its owner alone to read, and on the disk itself once this returns."""
+    write_whole(file, data, mode=0o600)
+    with file.open("rb+") as stream:
+        os.fsync(stream.fileno())
+
+
 class Vault:
     def __init__(self, private: Path) -> None:
         self.folder = private / "sealed"
@@ -16,9 +23,7 @@ class Vault:
     def keep(self, place: Place, reveal: bytes) -> Path:
         """On the disk itself before any commit exists: a commit without its reveal forfeits."""
         file = self._file(place, sha256(reveal))
-        write_whole(file, reveal, mode=0o600)
-        with file.open("rb+") as stream:
-            os.fsync(stream.fileno())
+        write_secret(file, reveal)
         return file
 
     def find(self, place: Place, digest: str) -> bytes | None:
