@@ -1,17 +1,27 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
+import csv
+import re
+from fractions import Fraction
+from itertools import permutations
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from forecast_gym.battery.story import START, Story
+from forecast_gym.commands.evaluate import evaluate
+from forecast_gym.commands.evaluate_table import Reading
+from forecast_gym.commands.record import Question
 from forecast_gym.exact.numbers import canonical, is_canonical
 from forecast_gym.records.answers import match
 from forecast_gym.records.config import read_settings
+from forecast_gym.records.layouts import Layout, finish
 from forecast_gym.records.rows import Round
 from forecast_gym.records.settings import Series
 from forecast_gym.records.spellings import Dates, Numbers
 from forecast_gym.records.targets import targets_of
+from forecast_gym.world.inputs import load_table
 from gyms import refusal_codes, refusals_of, standing, table
 
 JAN_9, JAN_16 = "2027-01-09T00:00:00Z", "2027-01-16T00:00:00Z"
@@ -51,6 +61,13 @@ def quantiles(*pairs):
         "\tupper\tlower\tTarget End Date\tlocation\n1\t2000\t+10.50\t1/16/2027\t01",
         "sep=;\nlocation;date;lower;upper;alpha\n01;16.01.2027 00:00;10,5;2 000;0,2",
         'location,time,lower,upper,alpha\r01,"Jan 16, 2027",10.5,2000,20%\r',
+        "location,horizon,lower,upper\n01,1.0,10.5,2000",
+        "location;horizon;lower;upper\n01;+1,00;10.5;2000",
+        'location,date,lower,upper\n01,"Saturday, January 16th, 2027",10.5,2000',
+        'location,date,lower,upper\n01,"Sat, 16 Jan 2027 01:00:00 +0100",10.5,2000',
+        "location,date,lower,upper\n01,1/16/2027  12:00\u202fAM,10.5,2000",
+        'Date,2027-01-01\nA "title\n# 1,2,3,4\n...1,location,horizon,lower,upper\n1,01,1,10.5,2000',
+        "\n" * 40 + 'location,horizon,lower,upper,note\n01,1,10.5,2000,"two\nlines"\nlocation,horizon,lower,upper,note',
     ],
 )
 def test_every_way_of_saving_one_forecast_reads_the_same(text):
@@ -104,12 +121,100 @@ def test_every_way_of_saving_one_forecast_reads_the_same(text):
         ),
         ("location,horizon,lower,upper\n01,0,1,1e999", {}, "bad-number", 2, "past the limit"),
         (b"location,horizon,lower,upper\nM\xfcnchen,0,1,2", {}, "unreadable-file", 2, "UTF-8"),
+        ("location,horizon,value\n01,0,1".encode("utf-16"), {}, "unreadable-file", 1, "UTF-8"),
+        ("location,horizon,value\n1.0,0,1", {}, "unknown-target", 2, "Did you mean 01?"),
+        ("location,horizon,value\n10.0,0,1", {}, "unknown-target", 2, "Did you mean 10?"),
+        ("location,horizon,value\n01,1.5,1", {}, "unknown-target", 2, "horizon '1.5'"),
+        ("location;horizon;lower;upper\n01;0;987;1.234", {}, "bad-number", 2, "thousands or decimals"),
+        ('location,horizon,value\n01,0,"\N{MINUS SIGN}1,234"', {}, "bad-number", 2, "thousands or decimals"),
+        ("location,horizon,value\n01,0,25%", {}, "bad-number", 2, "25%"),
+        ("location,date,value\n01,46396,1", {}, "bad-time", 2, "spreadsheet's day number"),
+        ("location,date,value\n01,9-Jan-27,1", {}, "bad-time", 2, "two digits"),
+        ('location,horizon,value,note\n01,0,1,"about\n01,1,2,\n', {}, "unreadable-file", 2, "never closes"),
+        ('location,horizon,value,note\n\n01,0,x,"two\nlines"', {}, "bad-number", 3, "'x'"),
+        ("01,0,1\nlocation,horizon,value\n10,0,1", {}, "misplaced-header", 1, "on line 2"),
+        ("location;horizon;low;high\n01;0;1;2", {}, "missing-column", 1, "are location, horizon, low, high"),
     ],
 )
 def test_a_fault_is_named_with_its_line(text, rules, code, where, words):
     refusal = refusals_of(read, text, **rules)[0]
     assert (refusal.code, refusal.where) == (code, f"table.csv:{where}")
     assert words in str(refusal)
+
+
+def test_a_word_with_a_point_does_not_settle_the_decimal_mark():
+    with pytest.raises(ValueError, match="ambiguous"):
+        Numbers(["n.a.", "1,234"]).read("1,234")
+
+
+def test_probabilities_may_be_percentages_and_thresholds_may_have_decimal_commas():
+    assert read("location;horizon;probability\n01;0;12,5 %")[0][-1] == "0.125"
+    cdf = "location;horizon;output_type;output_type_id;value\n01;0;cdf;10,5;100%\n01;0;cdf;9,5;0,25"
+    assert read(cdf)[0][-2:] == ("9.5|10.5", "0.25|1")
+
+
+def test_a_key_that_is_a_date_survives_a_spreadsheet():
+    story = Story()
+    story.open(targets=["2027-01-09", "2027-01-16"])
+    story.seal(table="target,value\n1/9/2027,1\n1/16/2027,2")
+    assert re.findall(r"(?m)^(2027\S{6}),.*,(.)$", story.kept["r1", "elm"][1].decode()) == [
+        ("2027-01-09", "1"),
+        ("2027-01-16", "2"),
+    ]
+
+
+def evaluated(forecasts, outcomes, **options):
+    scored, question = evaluate(
+        table(forecasts), table(outcomes), Question([], [], None, False), Reading(**options), None
+    )
+    return scored.boards(question)
+
+
+def test_evaluate_joins_rounds_and_horizons_however_they_are_spelt():
+    forecasts = "model;made;h;value\nelm;2027-01-16;1;10\nfir;16.1.2027;1,0;12"
+    columns = {"reference_date": "made", "horizon": "h"}
+    (board,) = evaluated(forecasts, "reference_date,horizon,value\n1/16/2027,1.0,13", columns=columns).boards
+    assert (board.targets, {row.name: row.score_exact for row in board.proposers}) == (1, {"elm": "3", "fir": "1"})
+
+
+def test_evaluate_never_takes_1_for_01_and_says_so():
+    found = evaluated("location,value\n1,10\n10,10", "location,value\n01,11\n10,13")
+    assert (found.boards[0].proposers[0].score_exact, found.unscored[0].forecasts) == ("3", 1)
+    assert any("location '1' and the outcomes '01'" in warning for warning in found.warnings)
+
+
+def test_real_submissions_are_read_whole_and_exactly(shared):
+    for file in sorted((shared / "data" / "odd-files").glob("*.csv")):
+        found = load_table(file)
+        numbers = found.numbers(["value"])
+        written = list(csv.DictReader(file.read_text(encoding="utf-8-sig").splitlines()))
+        assert len(written) > 1000
+        assert [Fraction(numbers.read(cell)) for cell in found.cells("value")] == [
+            Fraction(row["value"]) for row in written
+        ]
+        keys = [column for column in found.columns if column not in ("output_type", "output_type_id", "value")]
+        refusals = []
+        positions = [found.columns.index(key) for key in keys]
+        for key, draft in Layout(found, None).drafts(lambda row, at=positions: tuple(row[1][i] for i in at), refusals):
+            finish(draft, Series(name="flu", kinds=("quantile", "pmf")), key, found.name, numbers.read)
+        assert refusals == []
+
+
+@pytest.mark.parametrize("order", list(permutations(range(4)))[::5])
+def test_the_oddities_of_real_submissions_are_valid(order):
+    levels = ["0.01", "0.025", *(f"{level / 20}" for level in range(1, 20)), "0.975", "0.99"]
+    rows = [("01", "0", f"quantile,{level}", '" 7 "') for level in levels]
+    rows[5:5] = [("10", "0", "quantile,0.9", "1.2345678901234567E+2"), ("10", "1", "mean,NA", "-0")]
+    rows += [("10", "1", "median,", "1.50616157275e-39"), ("10", "0", "quantile,0.1", "1e0")]
+    lines = [("location", "horizon", "output_type,output_type_id", "value"), *rows]
+    found = read("\n".join(",".join(line[at] for at in order) for line in lines))
+    tiny = "0." + "0" * 38 + "150616157275"
+    assert [row[-1] for row in found] == ["|".join("7" * 23), "1|123.45678901234567", "0", tiny]
+
+
+def test_a_horizon_may_be_negative():
+    found = evaluated("horizon,value\n-1,10\n1,10", "horizon,value\n-1.0,11\n1,15")
+    assert (found.boards[0].proposers[0].n, found.boards[0].proposers[0].score_exact) == (2, "3")
 
 
 def test_every_problem_is_reported_at_once():
@@ -168,6 +273,42 @@ def settings(text):
     return read_settings(text.encode(), "gym.yaml")
 
 
+CLEAN = """name: Rain
+series:
+  Rain:
+    alpha: 1/4
+    levels: [0.125, 0.875]
+    minimum: -0.5
+    participation: 1
+    reveal_window: 1d12h
+    schedule: {every: week, weekday: wednesday, at: "23:00", horizons: [1, 2], targets: {location: ["01"]}}
+    sources: [{file: rain.xlsx}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed"),
+    [
+        ("\n", "\r\n\r\n"),
+        ("name:", "\ufeff# My gym\n---\nName :"),
+        ("alpha: 1/4", "ALPHA: 0,25"),
+        ("alpha: 1/4", "alpha: 25 %\n    baseline: null\n    maximum: ~"),
+        ("[0.125, 0.875]", "0,875; 0,125"),
+        ("-0.5", "-0,50"),
+        ("participation: 1", "participation: 1.0"),
+        ("reveal_window: 1d12h", "Reveal Window: 1 day 12 hours"),
+        ("every: week, weekday: wednesday", "Every: Weekly, weekday: Wed"),
+        ('"23:00"', "11 PM"),
+        ("[1, 2]", "[1.0, 2]"),
+        ('{location: ["01"]}', "{Location: 01}"),
+        ("[{file: rain.xlsx}]", "{File: rain.xlsx, format: XLSX}"),
+    ],
+)
+def test_every_way_of_typing_the_settings_reads_the_same(clean, typed):
+    assert clean in CLEAN
+    assert settings(CLEAN.replace(clean, typed)) == settings(CLEAN)
+
+
 def test_yaml_scalars_stay_text():
     (series,) = settings(
         "name: NO\nseries:\n  010:\n    alpha: 0.1\n    schedule: {every: day, at: 23:00, targets: {place: [01, NO]}}"
@@ -194,6 +335,14 @@ def test_yaml_scalars_stay_text():
         ("name: a\ntimelock: on", 2, "chain: HASH"),
         ("name: a\n  b: c", 2, "not valid YAML"),
         ("name: " + "[" * 5000, 1, "nests deeper"),
+        ("name: a\nName: b", 2, "set twice"),
+        ("name: a\nSeries:\n  rain:\n    units: mm\n    Alpha: 2", 5, "strictly between"),
+        ("name: a\nseries:\n  rain:\n    maximum: 1,000", 4, "thousands or decimals"),
+        ("name: a\nseries:\n  rain:\n    span: 1M", 3, "'1M' is not a duration"),
+        ("name: a\nseries:\n\train: {}", 3, "spaces, not tabs"),
+        ("name: a\n\ndescription: \x07", 3, "special characters"),
+        ("name: {{ title }}", 1, "quote text"),
+        ('name: "\\UFFFFFFFF"', 1, "names no character"),
     ],
 )
 def test_a_fault_in_the_settings_is_named_with_its_line(text, line, words):

@@ -29,7 +29,7 @@ from forecast_gym.records.tables import Table, read_table, table_of_records
 from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.verdicts.board import Board, Standing
 from forecast_gym.verdicts.selection import Condition
-from forecast_gym.world.frames import as_text, table_from
+from forecast_gym.world.columnar import frame_table
 from forecast_gym.world.inputs import load_trust
 
 __all__ = ["Board", "Compared", "Evaluation", "Refusal", "Refused", "Standing", "Unscored", "evaluate", "record"]
@@ -144,7 +144,7 @@ def _source(data: Data, name: str) -> Path | Table:
     if isinstance(data, str | os.PathLike):
         return Path(data)
     if isinstance(data, pl.DataFrame):
-        return table_from(as_text(data), name)
+        return frame_table(data, name)
     if hasattr(data, "to_csv"):
         # pandas writes floats as their shortest decimals and NaN as nothing, and needs no pyarrow for it.
         return read_table(data.to_csv(index=False).encode(), name)

@@ -17,7 +17,7 @@ from forecast_gym.records.layouts import VALUE_COLUMNS, Draft, Layout, finish, s
 from forecast_gym.records.names import check_text
 from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
-from forecast_gym.records.roles import doubts, roles_of
+from forecast_gym.records.roles import ROUND_COLUMNS, doubts, roles_of
 from forecast_gym.records.settings import HORIZON, Series
 from forecast_gym.records.spellings import Dates
 from forecast_gym.records.tables import MISSING, Row, Table
@@ -51,6 +51,7 @@ def evaluate_table(
     by: Sequence[str],
 ) -> tuple[Scored, list[Condition]]:
     """The results, and the filters that name no column of either table and so are left for the board."""
+    forecasts, outcomes = _with_plain_rounds(forecasts, reading), outcomes and _with_plain_rounds(outcomes, reading)
     columns = {*forecasts.columns, *(outcomes.columns if outcomes else ())}
     tables = [table for table in (forecasts, outcomes) if table]
     idle = unmatched(
@@ -73,32 +74,32 @@ def evaluate_table(
     return scored, [condition for condition in where if condition.column not in columns]
 
 
+def _with_plain_rounds(table: Table, reading: Reading) -> Table:
+    """A round's date is a key, and each proposer's tools spell it their own way."""
+    column = table.first_of(own for name in ROUND_COLUMNS for own in (reading.columns.get(name), name))
+    cells = set(table.cells(column)) if column else set()
+    return table.respelt(column or "", dict(zip(cells, map(Dates(cells).day, cells), strict=True)))
+
+
 def _prepared(table: Table, reading: Reading, where: Sequence[Condition], by: Sequence[str]) -> Table:
-    """Filtered by its own column names, then renamed, then filtered by the new ones."""
+    """Renamed and filtered. A filter may name a column as the file does, or else by its new name."""
     renamed = table.renamed({new: old for new, old in reading.columns.items() if old in table.columns})
-    rows = table.rows
+    names = {new: new for new in renamed.columns} | dict(zip(table.columns, renamed.columns, strict=True))
     for condition in where:
-        if source := next((own for own in (table, renamed) if condition.column in own.columns), None):
-            position = source.columns.index(condition.column)
-            rows = [row for row in rows if condition.accepts(row[1][position])]
+        if column := names.get(condition.column):
+            renamed = renamed.where(column, set(filter(condition.accepts, set(renamed.cells(column)))))
     # A column that was renamed can still be sliced by its old name.
-    kept = [table.columns.index(column) for column in by if column in table.columns and column not in renamed.columns]
-    rows = [(line, [*cells, *(cells[position] for position in kept)]) for line, cells in rows] if kept else rows
-    return Table(
-        table.name, (*renamed.columns, *(table.columns[position] for position in kept)), rows, table.header_line
-    )
+    for old in by:
+        if old in table.columns and old not in renamed.columns:
+            renamed = renamed.adding(old, renamed.cells(names[old]))
+    return renamed
 
 
 def _with_row_keys(table: Table, outcomes: Table | None) -> Table:
     """Where each row is a whole forecast with its outcome, and nothing names it, each row is a target."""
     if outcomes or set(table.columns) - {*VALUE_COLUMNS, *OUTCOME_COLUMNS} or table.first_of(["level", "output_type"]):
         return table
-    return Table(
-        table.name,
-        (*table.columns, "line"),
-        [(line, [*cells, str(line)]) for line, cells in table.rows],
-        table.header_line,
-    )
+    return table.adding("line", (str(line) for line, _ in table.rows))
 
 
 class _Scoring:

@@ -3,17 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from forecast_gym.records.forecasts import variety_refusals
 from forecast_gym.records.layouts import PROPOSER_COLUMNS, Layout, finish, standard_names
-from forecast_gym.records.names import suggestion
+from forecast_gym.records.names import MAX_TEXT, suggestion
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.records.reveals import Answers
 from forecast_gym.records.settings import HORIZON
-from forecast_gym.records.spellings import Dates
+from forecast_gym.records.spellings import Dates, whole_number
 from forecast_gym.records.tables import TIME_COLUMNS, Row, Table
 from forecast_gym.records.targets import Target
+from forecast_gym.records.times import Time
+
+# Finding the nearest of a round's keys is slow, and a terminal shows no more refusals than this.
+_MOST_HINTS = 50
 
 
 class Matched(NamedTuple):
@@ -31,8 +36,7 @@ def match(table: Table, targets: Sequence[Target]) -> Matched:
     # A hubverse file holds all of a hub's targets, and each of those is a series with rounds of its own.
     for column, label in series.labels.items():
         if column in table.columns:
-            position = table.columns.index(column)
-            ours = table.keeping(row for row in table.rows if row[1][position] == label)
+            ours = table.where(column, {label})
             if others := sorted(set(table.cells(column)) - {label}):
                 left = len(table.rows) - len(ours.rows)
                 notes.append(
@@ -105,8 +109,12 @@ class _Matcher:
         self._positions = {column: table.columns.index(column) for column in self.used}
         self._dates = Dates(cell for column in self.used - set(self._keys) for cell in table.cells(column))
         self._by_keys: dict[tuple[str, ...], list[Target]] = defaultdict(list)
+        self._by_time: dict[tuple[tuple[str, ...], Time], list[Target]] = defaultdict(list)
         for target in targets:
-            self._by_keys[tuple(target.keys[key] for key in self._keys)].append(target)
+            keys = tuple([target.keys[key] for key in self._keys])
+            self._by_keys[keys].append(target)
+            if self._time:
+                self._by_time[keys, target.time].append(target)
         if series.keys and not self._keys and not self._time:
             table.require(series.keys[0])
 
@@ -126,22 +134,46 @@ class _Matcher:
             if cells[column] != label and self._dates.read(cells[column])[:10] != label:
                 problem = f"The row has {column} {cells[column]}, and this round is for {label}."
                 raise refused("unknown-target", problem, "Seal it for its own round.")
-        candidates = self._by_keys.get(tuple(cells[key] for key in self._keys))
-        named = ", ".join(f"{key} {cells[key]!r}" for key in self._keys) or "the row"
+        keys = tuple([cells[key] for key in self._keys])
+        if keys not in self._by_keys:
+            keys = tuple(self._spellings[key].get(cells[key], cells[key]) for key in self._keys)
+        candidates = self._by_keys.get(keys)
         if not candidates:
-            known = {key: sorted({target.keys[key] for target in self._targets}) for key in self._keys}
-            hints = "".join(suggestion(cells[key], known[key]) for key in self._keys if cells[key] not in known[key])
-            remedy = f"{hints}`forecast-gym template {self._targets[0].round}` lists the targets."
-            raise refused("unknown-target", f"This round has no target with {named}.", remedy)
+            remedy = f"{self._hints(keys)}`forecast-gym template {self._targets[0].round}` lists the targets."
+            raise refused("unknown-target", f"This round has no target with {self._named(cells)}.", remedy)
         if self._time:
-            time = self._dates.read(cells[self._time])
-            due = sorted({target.time.removesuffix("T00:00:00Z") for target in candidates})
-            candidates = [target for target in candidates if target.time == time]
-            if not candidates:
-                problem = f"For {named}, this round has no target at {cells[self._time]}."
+            timely = self._by_time.get((keys, self._dates.read(cells[self._time])))
+            if not timely:
+                due = sorted({target.time.removesuffix("T00:00:00Z") for target in candidates[:100]})
+                problem = f"For {self._named(cells)}, this round has no target at {cells[self._time]}."
                 raise refused("unknown-target", problem, f"Did you mean {' or '.join(due[:5])}?")
+            candidates = timely
         if len(candidates) > 1:
             absent = [key for key in (*candidates[0].keys, "time") if key not in self.used]
-            problem = f"{len(candidates)} targets of this round fit {named}."
+            problem = f"{len(candidates)} targets of this round fit {self._named(cells)}."
             raise refused("ambiguous-target", problem, f"Add a column that tells them apart: {', '.join(absent)}.")
         return candidates[0]
+
+    def _named(self, cells: dict[str, str]) -> str:
+        return ", ".join(f"{key} {cells[key][:MAX_TEXT]!r}" for key in self._keys) or "the row"
+
+    @cached_property
+    def _known(self) -> dict[str, set[str]]:
+        return {key: {target.keys[key] for target in self._targets} for key in self._keys}
+
+    @cached_property
+    def _spellings(self) -> dict[str, dict[str, str]]:
+        """For each key, the round's own spelling of a horizon or a date that the table writes another way."""
+        found = {}
+        for key, known in self._known.items():
+            strange = set(self._table.cells(key)) - known
+            plain = whole_number if key == HORIZON else Dates([*strange, *known]).day
+            ours = {plain(value): value for value in known}
+            found[key] = {cell: ours.get(plain(cell), cell) for cell in strange if len(ours) == len(known)}
+        return found
+
+    def _hints(self, keys: Sequence[str]) -> str:
+        if len(self._refusals) >= _MOST_HINTS:
+            return ""
+        pairs = zip(keys, self._known.values(), strict=True)
+        return "".join(suggestion(cell, sorted(known)) for cell, known in pairs if cell not in known)

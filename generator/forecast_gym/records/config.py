@@ -10,10 +10,11 @@ import msgspec
 import yaml
 
 from forecast_gym.exact.forms import KINDS
-from forecast_gym.exact.numbers import canonical, decimal_or_ratio, share
-from forecast_gym.records.names import column_name, slug, suggestion
+from forecast_gym.exact.numbers import decimal_or_ratio, share
+from forecast_gym.records.names import MAX_TEXT, column_name, slug, suggestion
 from forecast_gym.records.refusals import Refused, refused
-from forecast_gym.records.settings import Rule, Schedule, Series, Settings, Source, TimeLock, Weekday
+from forecast_gym.records.settings import HOUSE_MODELS, Rule, Schedule, Series, Settings, Source, TimeLock, Weekday
+from forecast_gym.records.spellings import Numbers
 from forecast_gym.records.tables import decoded
 
 Shape = TypeVar("Shape")
@@ -24,6 +25,8 @@ MAX_DEPTH = 12
 
 _FIELDS = sorted({name for shape in (Settings, Series, Schedule, Source, TimeLock) for name in shape.__struct_fields__})
 _OFF = ("off", "no", "false", "none", "null", "~")
+_ON = ("on", "yes", "true")
+_UNIT = re.compile(r"(?<=[0-9]) ?(?:(w)(?:eeks?)?|(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?)?)")
 _EVERY = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 
 
@@ -43,9 +46,45 @@ def _zone(name: str) -> str:
 
 
 def _clock(text: str) -> str:
-    if not (found := re.fullmatch(r"((?:[01]?[0-9]|2[0-3]):[0-5][0-9])(?::00)?", text)):
+    if found := re.fullmatch(r"(?i)(0?[1-9]|1[0-2])(?:[:.]([0-5][0-9]))? ?([ap])m", text):
+        return f"{int(found[1]) % 12 + 12 * (found[3].lower() == 'p'):02}:{found[2] or '00'}"
+    if not (found := re.fullmatch(r"([01]?[0-9]|2[0-3])[:.]([0-5][0-9])(?::00)?", text)):
         raise ValueError(f"{text[:40]!r} is not a time of day like 23:00")
-    return found[1]
+    return f"{found[1]}:{found[2]}"
+
+
+def _duration(text: str) -> str:
+    """What is no duration stays as it is, to be refused in its own words. So does 1M, which could be a month.
+
+    >>> _duration("2 Days 1h"), _duration("1 month"), _duration("Latest")
+    ('2d1h', '1 month', 'latest')
+    """
+    short = _UNIT.sub(lambda unit: unit[unit.lastindex or 0], text.lower()).replace(" ", "")
+    is_duration = re.fullmatch(r"[+-]?(?:[0-9]+[wdhms])+", short)
+    return text if re.search(r"[0-9] ?M\b", text) else short.removeprefix("+") if is_duration else text.lower()
+
+
+def _weekday(text: str) -> str:
+    days = get_args(Weekday)
+    return _choice(next((day for day in days if len(text) > 2 and day.startswith(text.lower())), text), days)
+
+
+def _number(text: str) -> str:
+    return Numbers([text]).read(text)
+
+
+def _share(text: str) -> Fraction:
+    return share(text.replace(",", "."))
+
+
+def _participation(text: str) -> str:
+    return (
+        "0"
+        if re.fullmatch(r"0([.,]0+|%)?", text)
+        else "1"
+        if re.fullmatch(r"1([.,]0+|00%)?", text)
+        else str(_share(text))
+    )
 
 
 def _url(text: str) -> str:
@@ -55,26 +94,27 @@ def _url(text: str) -> str:
 
 
 _TIDY: dict[str, Callable[[Any], object]] = {
-    "alpha": lambda text: str(share(text.replace(",", "."))),
-    "participation": lambda text: text if text in ("0", "1") else "1" if text == "100%" else str(share(text)),
-    "levels": lambda texts: sorted((decimal_or_ratio(share(text)) for text in texts), key=Fraction),
+    "alpha": lambda text: str(_share(text)),
+    "participation": _participation,
+    "levels": lambda texts: sorted((decimal_or_ratio(_share(text)) for text in texts), key=Fraction),
     "keys": lambda texts: [column_name(text) for text in texts],
-    "minimum": canonical,
-    "maximum": canonical,
+    "minimum": _number,
+    "maximum": _number,
     "kinds": lambda texts: [_choice(text, KINDS) for text in texts],
     "admission": lambda text: _choice(text, get_args(Rule)),
     "every": lambda text: _choice(text, list(_EVERY.values())),
     "step": lambda text: _choice(text, list(_EVERY.values())),
-    "weekday": lambda text: _choice(text, get_args(Weekday)),
-    "format": lambda text: _choice(text, ("csv", "json")),
+    "weekday": _weekday,
+    # A table's format is told from its content, so the ledger logs every one as csv.
+    "format": lambda text: "json" if _choice(text, ("csv", "parquet", "xlsx", "json")) == "json" else "csv",
     "at": _clock,
     "zone": _zone,
     "target_zone": _zone,
     "url": _url,
-    "vintage": str.lower,
-    "ordered": lambda text: {"yes": "true", "no": "false"}.get(text.lower(), text),
+    **dict.fromkeys(("vintage", "reveal_window", "span", "offset"), _duration),
+    "ordered": lambda text: "true" if text.lower() in _ON else "false" if text.lower() in _OFF else text,
 }
-_LISTS = ("levels", "keys", "kinds", "categories", "horizons", "missing")
+_LISTS = ("levels", "keys", "kinds", "categories", "horizons", "missing", "relays")
 
 
 class Document:
@@ -85,14 +125,20 @@ class Document:
         self._name, self._page, self._known = name, page, known
         self._lines: dict[Trail, int] = {}
         self._seen: set[int] = set()
+        self._room = MAX_YAML_BYTES
         if len(data) > MAX_YAML_BYTES:
             raise self.refused((), f"it is past the limit of {MAX_YAML_BYTES // 2**20} MB")
+        text = decoded(data, name)
         try:
-            root = yaml.compose(decoded(data, name), yaml.BaseLoader)
+            root = yaml.compose(text, yaml.BaseLoader)
         except yaml.YAMLError as error:
             mark = getattr(error, "problem_mark", None)
-            self._lines[()] = mark.line + 1 if mark else 1
-            raise self.refused((), f"it is not valid YAML ({getattr(error, 'problem', None) or error})") from error
+            self._lines[()] = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+            problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+            hint = "Indent with spaces, not tabs. " if "'\\t'" in problem else ""
+            raise self.refused((), f"it is not valid YAML ({problem})", hint) from error
+        except (ValueError, OverflowError) as error:
+            raise self.refused((), "it holds an escape that names no character") from error
         except RecursionError as error:
             raise self.refused((), f"it nests deeper than {MAX_DEPTH} levels") from error
         if not isinstance(root, yaml.MappingNode):
@@ -102,6 +148,9 @@ class Document:
     def _plain(self, node: yaml.Node, trail: Trail) -> Any:
         self._lines.setdefault(trail, node.start_mark.line + 1)
         if isinstance(node, yaml.ScalarNode):
+            self._room -= len(node.value)
+            if self._room < 0:
+                raise self.refused(trail, f"its aliases make the file more than {MAX_YAML_BYTES // 2**20} MB long")
             # JSON, which is YAML, writes an emoji as two halves.
             return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         # Aliases of lists and mappings multiply: a few lines can stand for gigabytes.
@@ -112,12 +161,15 @@ class Document:
             return [self._plain(item, (*trail, str(index))) for index, item in enumerate(node.value)]
         mapping = {}
         for key, value in node.value:
-            name = str(key.value)
+            if not isinstance(key, yaml.ScalarNode):
+                raise self.refused(trail, "a name in it is a list or a mapping; quote text that starts with { or [")
+            name = self._plain(key, trail)
             repeated = (*trail, name) in self._lines
             self._lines[*trail, name] = key.start_mark.line + 1
             if repeated:
                 raise self.refused((*trail, name), f"`{name}` is set twice")
-            mapping[name] = self._plain(value, (*trail, name))
+            is_null = isinstance(value, yaml.ScalarNode) and not value.style and value.value.lower() in ("null", "~")
+            mapping[name] = "" if is_null else self._plain(value, (*trail, name))
         return mapping
 
     def convert(self, content: object, shape: type[Shape], trail: Trail) -> Shape:
@@ -132,26 +184,45 @@ class Document:
                 ) from error
             raise self.refused(trail, problem[0].lower() + problem[1:]) from error
 
+    def settings(self, fields: object, trail: Trail) -> dict[str, Any]:
+        """The `name: value` lines that give a value, with names in lower_case however they were typed."""
+        if not isinstance(fields, dict):
+            raise self.refused(trail, "it must hold `name: value` lines")
+        named: dict[str, Any] = {}
+        for name, value in fields.items():
+            if column_name(name) in named:
+                raise self.refused((*trail, name), f"`{column_name(name)}` is set twice")
+            named[column_name(name)] = value
+        return {name: value for name, value in named.items() if value != ""}
+
     def refused(self, trail: Trail, problem: str, hint: str = "") -> Refused:
-        line = next((self._lines[trail[:end]] for end in range(len(trail), -1, -1) if trail[:end] in self._lines), 1)
-        subject = f"`{'.'.join(trail)}`" if trail else "The file"
+        # A setting's name is read in any case, and a series' name as it stands.
+        loose = {tuple(map(column_name, own)): line for own, line in self._lines.items()}
+        starts = (trail[:end] for end in range(len(trail), -1, -1))
+        line = next(
+            filter(None, (self._lines.get(own) or loose.get(tuple(map(column_name, own))) for own in starts)), 1
+        )
+        subject = f"`{'.'.join(trail)[:MAX_TEXT]}`" if trail else "The file"
         remedy = f"{hint}docs/{self._page}.md describes every setting."
         return refused("bad-settings", f"{subject} cannot be used: {problem}.", remedy, f"{self._name}:{line}")
 
 
 def read_settings(data: bytes, name: str) -> Settings:
     document = Document(data, name)
-    content = {key: value for key, value in document.content.items() if value != ""}
+    content = document.settings(document.content, ())
     for switch in ("witness", "timelock"):
         if str(content.get(switch, "")).lower() in _OFF:
             del content[switch]
-        elif str(content.get(switch, "")).lower() in ("on", "yes", "true"):
+        elif str(content.get(switch, "")).lower() in _ON:
             example = "[URL of an RFC 3161 authority]" if switch == "witness" else "{chain: HASH, relays: [URL]}"
             raise document.refused(
                 (switch,), f"it is `off` or {example}", "A gym that `init` makes online shows both. "
             )
     if isinstance(content.get("witness"), str):
         content["witness"] = [content["witness"]]
+    if "timelock" in content:
+        content["timelock"] = _tidied(document, content["timelock"], ("timelock",))
+    content["house"] = _house(document, content.get("house", "off"))
     named = content.get("series", {})
     if not isinstance(named, dict):
         raise document.refused(("series",), "it must map each series' name to its settings")
@@ -162,6 +233,17 @@ def read_settings(data: bytes, name: str) -> Settings:
             ("series",), "two scheduled series have names so alike that their rounds would share one"
         )
     return document.convert(content, Settings, ())
+
+
+def _house(document: Document, given: object) -> list[str]:
+    chosen = [name.lower().removeprefix("house-") for name in document.convert(_listed(given), list[str], ("house",))]
+    if len(chosen) == 1 and chosen[0] in (*_ON, "all", *_OFF):
+        return [] if chosen[0] in _OFF else list(HOUSE_MODELS)
+    for name in chosen:
+        if name not in HOUSE_MODELS:
+            problem = f"{name[:40]!r} is not `on`, `off` or one of {', '.join(HOUSE_MODELS)}"
+            raise document.refused(("house",), problem, suggestion(name, HOUSE_MODELS))
+    return [name for name in HOUSE_MODELS if name in chosen]
 
 
 def _series(document: Document, name: str, fields: object) -> Series:
@@ -178,17 +260,16 @@ def _series(document: Document, name: str, fields: object) -> Series:
 
 
 def _listed(given: object) -> object:
-    return [part.strip() for part in given.split(",")] if isinstance(given, str) else given
+    """Who writes decimal commas separates with semicolons."""
+    if not isinstance(given, str):
+        return given
+    return [part.strip() for part in given.split(";" if ";" in given else ",")]
 
 
 def _tidied(document: Document, fields: object, trail: Trail) -> dict[str, Any]:
     """Each setting in its one canonical spelling."""
-    if not isinstance(fields, dict):
-        raise document.refused(trail, "it must hold `name: value` lines")
     tidy: dict[str, Any] = {}
-    for field, given in fields.items():
-        if given == "":
-            continue
+    for field, given in document.settings(fields, trail).items():
         value = _listed(given) if field in _LISTS else given
         if field in _TIDY:
             document.convert(value, list[str] if field in _LISTS else str, (*trail, field))

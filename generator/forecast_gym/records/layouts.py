@@ -49,7 +49,7 @@ class Layout:
     def __init__(self, table: Table, alpha: str | None) -> None:
         self._table, self._alpha = table, alpha
         self._at = {column: position for position, column in enumerate(table.columns)}
-        self.numbers = Numbers(cell for column in _NUMBER_COLUMNS if column in self._at for cell in table.cells(column))
+        self.numbers = table.numbers(column for column in _NUMBER_COLUMNS if column in self._at)
         found = [name for name in ("output_type", "level", "lower", "probability") if name in self._at]
         if len(found) > 1:
             problem = f"The table has both {found[0]} and {found[1]}, which belong to different kinds of forecast."
@@ -165,7 +165,7 @@ def _label(kind: Kind, position: int, text: str, categories: tuple[str, ...]) ->
         raise Misshapen(Fault("bad-level", f"has a bad level: {error}", remedy, (position,))) from error
     if kind in ("pmf", "cdf") and not categories:
         try:
-            return canonical(text)
+            return Numbers([text]).read(text)
         except ValueError:
             return text
     return text
@@ -177,7 +177,8 @@ def finish(draft: Draft, series: Series, subject: object, name: str, read: Calla
     values = []
     for position, text in enumerate(draft.values):
         try:
-            values.append(read(text))
+            is_percentage = text.endswith("%") and draft.kind in ("probability", "pmf", "cdf")
+            values.append(canonical(f"{read(text[:-1].rstrip())}e-2") if is_percentage else read(text))
         except ValueError as error:
             problem = f"has a bad value: {error}" if text else "has an empty value"
             found.append(Fault("bad-number", problem, _NUMBER_REMEDY, (position,)))

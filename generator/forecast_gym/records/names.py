@@ -12,6 +12,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _SIGNED_NUMBER = re.compile(r"-[0-9.]+(?:e[+-]?[0-9]+)?")
 FORMULA_STARTS = ("=", "+", "-", "@")
 MAX_TEXT = 300
+_MOST_OPTIONS = 5_000
 
 # Columns that mean something to a reader or a ledger table, and so cannot name a key.
 RESERVED_COLUMNS = frozenset(
@@ -49,6 +50,16 @@ def column_name(header: str) -> str:
     return re.sub(r"[\s-]+", "_", header.strip().lower())
 
 
+def split_sheet(path: str) -> tuple[str, str]:
+    """A workbook's path, and the sheet that it names.
+
+    >>> split_sheet("rain.xlsx#Week 9"), split_sheet("take#2.csv")
+    (('rain.xlsx', 'Week 9'), ('take#2.csv', ''))
+    """
+    found = re.fullmatch(r"(?is)(.*?xls[xm])#([^/\\]+)", path)
+    return (found[1], found[2]) if found else (path, "")
+
+
 def slug(text: str) -> str:
     """
     >>> slug("ILI ED visits")
@@ -63,9 +74,10 @@ def suggestion(found: str, known: Iterable[str]) -> str:
     >>> suggestion("1", ["10", "01"])
     'Did you mean 01? '
     """
-    options = list(known)
-    same = [option for option in options if option.casefold().lstrip("0") == found.casefold().lstrip("0")]
-    nearest = same or get_close_matches(found, options, n=1)
+    options, plain = list(known), found.casefold().lstrip("0").removesuffix(".0")
+    same = [option for option in options if option.casefold().lstrip("0") == plain]
+    # Comparing is slow, and among many names the nearest is seldom the one that was meant.
+    nearest = same or get_close_matches(found[:MAX_TEXT], options if len(options) <= _MOST_OPTIONS else (), n=1)
     return f"Did you mean {nearest[0]}? " if nearest else ""
 
 

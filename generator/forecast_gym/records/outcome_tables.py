@@ -37,8 +37,7 @@ def own_rows(table: Table, series: Series) -> Table:
     """A table of several series tells them apart by a `series` column, or by a hub's own."""
     for column, label in {"series": series.name, **series.labels}.items():
         if column in table.columns:
-            position = table.columns.index(column)
-            table = table.keeping(row for row in table.rows if row[1][position] == label)
+            table = table.where(column, {label})
     return table
 
 
@@ -88,7 +87,7 @@ def read_outcomes(
     """Rows without a value are counted and left out. In a voiding, values are not read."""
     column = None if void else outcome_column(table)
     position = None if column is None else table.columns.index(column)
-    numbers = Numbers(table.cells(column) if column else ())
+    numbers = table.numbers([column] if column else [])
     refusals: list[Refusal] = []
     found: dict[tuple[tuple[str, ...], Time], tuple[str, int]] = {}
     absent, none = 0, {*MISSING, *missing}

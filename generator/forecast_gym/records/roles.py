@@ -8,6 +8,7 @@ from typing import NamedTuple
 from forecast_gym.records.layouts import PROPOSER_COLUMNS, VALUE_COLUMNS
 from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS
 from forecast_gym.records.settings import HORIZON
+from forecast_gym.records.spellings import whole_number
 from forecast_gym.records.tables import TIME_COLUMNS, Table
 
 ROUND_COLUMNS = ("round", "reference_date", "origin_date", "forecast_date")
@@ -50,6 +51,10 @@ def _counts_rows(table: Table, column: str) -> bool:
     return column in _COUNTERS and len(set(table.cells(column))) == len(table.rows)
 
 
+def _loosely(key: str) -> str:
+    return " ".join(whole_number(key).casefold().lstrip("0").split())
+
+
 def doubts(table: Table, outcomes: Table | None, roles: Roles) -> Iterator[str]:
     for key in roles.joined if outcomes else ():
         if outcomes and key not in (roles.round, HORIZON, *outcomes.columns) and len(set(table.cells(key))) > 1:
@@ -58,6 +63,15 @@ def doubts(table: Table, outcomes: Table | None, roles: Roles) -> Iterator[str]:
                 f"If they call it otherwise, pass --column {key}=NAME; if it names no target, "
                 "choose the keys with --key."
             )
+    for key in roles.joined if outcomes else ():
+        if outcomes and key in outcomes.columns:
+            theirs = set(outcomes.cells(key))
+            plain = {_loosely(value): value for value in sorted(theirs)}
+            if near := [cell for cell in sorted(set(table.cells(key)) - theirs) if _loosely(cell) in plain]:
+                yield (
+                    f"The forecasts have {key} {near[0]!r} and the outcomes {plain[_loosely(near[0])]!r}. "
+                    "Keys are text, so these do not join."
+                )
     alike: dict[str, list[str]] = defaultdict(list)
     for name in sorted(set(table.cells(roles.proposer))) if roles.proposer else ():
         alike[unicodedata.normalize("NFKC", name).casefold().strip(". ")].append(name)

@@ -13,7 +13,13 @@ _SPACED = re.compile("(?<=[0-9])[ \u00a0\u202f'](?=[0-9]{3}(?![0-9]))")
 _NUMERIC_DATE = re.compile(r"([0-9]{1,2})([/.-])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})(?![0-9])(.*)")
 _YEAR_FIRST = re.compile(r"([0-9]{4})[/.-]([0-9]{1,2})[/.-]([0-9]{1,2})(?![0-9])(.*)")
 _CLOCK = re.compile(r"(?i)[ T,]+([0-9]{1,2})(:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?) ?([ap]m)? ?(Z|UTC|GMT|[+-][0-9:]+)?")
-_WORDED_DATE = re.compile(r"(.*[A-Za-z]{3}.*?[0-9]{4})(?![0-9])(.*)")
+_WORDED_DATE = re.compile(r"(.*?[A-Za-z]{3}.*?[0-9]{4})(?![0-9])(.*)")
+# A weekday, the end of 1st, and the t of Sept.
+_ORNAMENT = re.compile(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[ ,.]+|(?<=[0-9])(?:st|nd|rd|th)\b|(?<=sep)t\b")
+_SHORT_YEAR = re.compile(r"[0-9]{1,2}[ -][A-Za-z]{3,9}[ -][0-9]{2}")
+_DAY_NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
+_WHOLE = re.compile(r"([+-]?)(0|[1-9][0-9]*)(?:\.0+|,00?)?")
+_LONGEST_DATE = 80
 _WORDED = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
 
@@ -23,14 +29,14 @@ class Numbers:
     ('1.234', '1234')
     """
 
-    def __init__(self, cells: Iterable[str]) -> None:
+    def __init__(self, cells: Iterable[str], *, points_in_doubt: bool = False) -> None:
         texts = list(cells)
-        self._has_commas = any("," in text for text in texts)
-        self._marks = set(map(_decimal_mark, texts)) - {""} if self._has_commas else set()
+        self._in_doubt = points_in_doubt or any("," in text for text in texts)
+        self._marks = set(map(_decimal_mark, texts)) - {""} if self._in_doubt else set()
 
     def read(self, cell: str) -> str:
-        text = _SPACED.sub("", cell) if not cell.isdigit() else cell
-        if not self._has_commas or not {",", "."} & set(text):
+        text = _SPACED.sub("", cell).replace("\N{MINUS SIGN}", "-") if not cell.isdigit() else cell
+        if not self._in_doubt or not {",", "."} & set(text):
             return canonical(text)
         mark = _decimal_mark(text) or (next(iter(self._marks)) if len(self._marks) == 1 else "")
         if not mark:
@@ -46,12 +52,23 @@ class Numbers:
 
 def _decimal_mark(text: str) -> str:
     """The decimal mark that this cell shows beyond doubt, if any."""
-    marks = [character for character in text if character in ",."]
-    if not marks:
-        return ""
-    if _GROUPED[marks[-1]].fullmatch(text):
-        return "" if len(marks) == 1 else ",."[marks[-1] == ","]
-    return marks[-1]
+    last = max(text.rfind(","), text.rfind("."))
+    if last < 0 or not text[last + 1 : last + 2].isdigit():
+        return "" if last < 0 or not text[:last].lstrip("+-").isdigit() else text[last]
+    mark = text[last]
+    if _GROUPED[mark].fullmatch(text.replace("\N{MINUS SIGN}", "-")):
+        return "" if text.count(mark) == 1 else ",."[mark == ","]
+    return mark
+
+
+def whole_number(text: str) -> str:
+    """A whole number without a needless sign or decimals. Any other text stays as it is.
+
+    >>> [whole_number(text) for text in ("1.0", "+2", "-1,00", "-0.0", "1.5", "01", "NA")]
+    ['1', '2', '-1', '0', '1.5', '01', 'NA']
+    """
+    found = _WHOLE.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    return text if not found else f"-{found[2]}" if found[1] == "-" and found[2] != "0" else found[2]
 
 
 class ClockChangeError(ValueError):
@@ -83,8 +100,17 @@ class Dates:
             self._known[cell] = time_of(moment)
         return self._known[cell]
 
+    def day(self, cell: str) -> str:
+        """A date as year-month-day. Any other text, and a time of day, stays as it is."""
+        with suppress(ValueError):
+            if not cell.isdigit() and (time := self.read(cell)).endswith("T00:00:00Z"):
+                return time[:10]
+        return cell
+
     def parse(self, cell: str) -> datetime:
-        iso = self._as_iso(cell)
+        if _DAY_NUMBER.fullmatch(cell):
+            raise ValueError(f"{cell[:40]!r} is not a date; if it is a spreadsheet's day number, format it as one")
+        iso = self._as_iso(" ".join(cell.split())) if len(cell) <= _LONGEST_DATE else ""
         try:
             return datetime.fromisoformat(iso)
         except ValueError:
@@ -102,10 +128,12 @@ class Dates:
             if day_first is None and int(first) != int(second):
                 raise ValueError(f"{cell[:40]!r} is ambiguous: it could be day/month or month/day")
             return _iso(year, second, first, rest) if day_first else _iso(year, first, second, rest)
-        if found := _WORDED_DATE.fullmatch(cell[:60]):
+        if _SHORT_YEAR.fullmatch(cell):
+            raise ValueError(f"{cell!r} is ambiguous: its year has two digits")
+        if found := _WORDED_DATE.fullmatch(_ORNAMENT.sub("", cell)):
             for pattern in _WORDED:
                 with suppress(ValueError):
-                    day = datetime.strptime(re.sub(r"[ ,.-]+", " ", found[1]), pattern)
+                    day = datetime.strptime(re.sub(r"[ ,./-]+", " ", found[1]), pattern)
                     return _iso(str(day.year), str(day.month), str(day.day), found[2])
         return cell
 

@@ -1,25 +1,36 @@
-"""The one reader of tables as people save them."""
+"""Tables of text, and how their header is found among what people save."""
 
 import csv
 import io
+import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from forecast_gym.records.canonical import MAX_FILE_BYTES
 from forecast_gym.records.names import FORMULA_STARTS, column_name, suggestion
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
+from forecast_gym.records.settings import HORIZON
+from forecast_gym.records.spellings import Numbers, whole_number
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "null", "NULL"})
 TIME_COLUMNS = ("time", "target_time", "target_end_date", "target_date", "date")
 
+MAX_TABLE_BYTES = 2**30
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 200_000_000
+MAX_TITLE_LINES = 50
+
 _SEPARATORS = ",;\t|"
-_TITLE_LINES = 20
 _HEADER_WORDS = frozenset(
     {*TIME_COLUMNS, "value", "lower", "upper", "level", "probability", "output_type", "outcome", "observed"}
-    | {"observation", "oracle_value", "median", "mean"}
+    | {"observation", "oracle_value", "median", "mean", "predicted"}
 )
+# What spreadsheets, pandas and readr write above row numbers.
+_UNNAMED = ("", "unnamed:_0", "__index_level_0__", "...1")
+_FIGURE = re.compile(r"[+-]?\.?[0-9]")
 
 Row = tuple[int, Sequence[str]]
 
@@ -32,10 +43,16 @@ class Table:
     columns: tuple[str, ...]
     rows: list[Row]
     header_line: int = 1
+    # Spreadsheets separate cells so where the decimal mark is a comma, and there 1.234 is over a thousand.
+    has_semicolons: bool = False
 
     def cells(self, column: str) -> list[str]:
         position = self.columns.index(column)
         return [cells[position] for _, cells in self.rows]
+
+    def numbers(self, columns: Iterable[str]) -> Numbers:
+        """A reader of these columns' numbers, which settle one another's decimal mark."""
+        return Numbers(chain.from_iterable(map(self.cells, columns)), points_in_doubt=self.has_semicolons)
 
     def first_of(self, names: Iterable[str | None]) -> str | None:
         return next((name for name in names if name in self.columns), None)
@@ -46,22 +63,59 @@ class Table:
             return found
         raise self.refused(
             "missing-column",
-            f"The table has no column {names[0]}; its columns are {', '.join(self.columns)}.",
+            f"The table has no column {names[0]}; its columns are {', '.join(self.columns)[:500]}.",
             f"{suggestion(names[0], self.columns)}Name a column {names[0]}.",
         )
 
     def renamed(self, sources: Mapping[str, str]) -> "Table":
         """Give each column in `sources.values()` the name of its key; it displaces any column of that name."""
+        if not sources:
+            return self
         new_names = {self.require(column_name(old)): column_name(new) for new, old in sources.items()}
         taken = set(new_names.values())
         columns = tuple(new_names.get(old, f"original_{old}" if old in taken else old) for old in self.columns)
-        return Table(self.name, columns, self.rows, self.header_line)
+        return replace(self, columns=columns)._with_whole_horizons()
 
     def keeping(self, rows: Iterable[Row]) -> "Table":
-        return Table(self.name, self.columns, list(rows), self.header_line)
+        return Table(self.name, self.columns, list(rows), self.header_line, self.has_semicolons)
+
+    def where(self, column: str, wanted: Container[str]) -> "Table":
+        """The rows whose cell in this column is one of those wanted."""
+        position = self.columns.index(column)
+        return self.keeping(row for row in self.rows if row[1][position] in wanted)
+
+    def adding(self, column: str, cells: Iterable[str]) -> "Table":
+        rows: list[Row] = [(line, [*own, cell]) for (line, own), cell in zip(self.rows, cells, strict=False)]
+        return replace(self, columns=(*self.columns, column), rows=rows)
+
+    def respelt(self, column: str, spellings: Mapping[str, str]) -> "Table":
+        """With each of these cells of one column in its other spelling."""
+        if all(old == new for old, new in spellings.items()):
+            return self
+        at = self.columns.index(column)
+        return self.keeping(
+            (line, [*cells[:at], spellings.get(cells[at], cells[at]), *cells[at + 1 :]]) for line, cells in self.rows
+        )
 
     def refused(self, code: str, problem: str, remedy: str) -> Refused:
         return refused(code, problem, remedy, f"{self.name}:{self.header_line}")
+
+    def _with_whole_horizons(self) -> "Table":
+        """A horizon is the one key that is a number, and a column of floats writes it as 1.0."""
+        if HORIZON not in self.columns:
+            return self
+        return self.respelt(HORIZON, {cell: whole_number(cell) for cell in set(self.cells(HORIZON))})
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    for count, limit, what in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            problem = f"The table has {count:,} {what}, past the limit of {limit:,}."
+            raise refused("oversize-file", problem, "Put less in one file.", name)
 
 
 def decoded(data: bytes, name: str) -> str:
@@ -70,34 +124,56 @@ def decoded(data: bytes, name: str) -> str:
         return unicodedata.normalize("NFC", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise refused(
-            "unreadable-file", "The file is not UTF-8 text.", "Save it as CSV in UTF-8.", f"{name}:{line}"
-        ) from error
+        remedy = "Save it in UTF-8; a spreadsheet calls that CSV UTF-8."
+        raise refused("unreadable-file", "The file is not UTF-8 text.", remedy, f"{name}:{line}") from error
 
 
 def read_table(data: bytes, name: str, expected: Collection[str] = (), *, strict: bool = False) -> Table:
     """Read CSV under any common separator, below any title. `expected` helps to find the header.
 
-    A program's output is read `strict`ly: there a short row or an open quote is damage, not habit.
+    A program's output is read `strict`ly: there a short row or a stray quote is damage, not habit.
     """
+    if strict:
+        # Nothing tells a last line that has no line end from one that was cut, 2 from 26.
+        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
+    lines = max(data.count(b"\n"), data.count(b"\r")) - data.endswith((b"\n", b"\r"))
+    check_size(name, lines, 1)
     text = decoded(data, name)
-    separator, skipped = _find_header(text, _HEADER_WORDS.union(map(column_name, expected)))
-    lines = io.StringIO(text, newline=None)
-    reader = csv.reader(islice(lines, skipped, None), delimiter=separator, skipinitialspace=True, strict=strict)
-    try:
-        rows = [(skipped + reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        where = f"{name}:{skipped + reader.line_num}"
-        remedy = f"Save it again as CSV, with cells under {MAX_FILE_BYTES // 2**20} MB."
-        raise refused("unreadable-file", f"The file is not valid CSV: {error}.", remedy, where) from error
+    top = list(islice(io.StringIO(text[:100_000], newline=None), MAX_TITLE_LINES + 1))
+    separator, skipped = _find_header(top, expected)
+    check_size(name, lines, top[skipped].count(separator) + 1 if top else 1)
+    rows = list(_csv_rows(islice(io.StringIO(text, newline=None), skipped, None), name, separator, skipped, strict))
     if strict and (short := [line for line, cells in rows if any(cells) and len(cells) != len(rows[0][1])]):
         raise refused("ragged-row", "The row is not as long as the header.", "Correct it.", f"{name}:{short[0]}")
     if any(f"'{start}" in text for start in FORMULA_STARTS):
-        rows = [
-            (line, [cell[1:] if cell[:1] == "'" and cell.startswith(FORMULA_STARTS, 1) else cell for cell in cells])
-            for line, cells in rows
-        ]
-    return table_of(name, rows)
+        rows = [(line, list(map(as_meant, cells))) for line, cells in rows]
+    if not strict:
+        title = [(number, _split(line, separator)) for number, line in enumerate(top[:skipped], 1)]
+        check_title(name, title, rows)
+    return replace(table_of(name, rows), has_semicolons=separator == ";")
+
+
+def _csv_rows(lines: Iterable[str], name: str, separator: str, line: int, strict: bool) -> Iterator[Row]:
+    # The added line comes back as an empty row, unless a quote that is still open swallows it with all before it.
+    reader = csv.reader(chain(lines, "\n"), delimiter=separator, skipinitialspace=True, strict=strict)
+    skipped, start, cells = line, line, list[str]()
+    try:
+        for cells in reader:
+            start, line = line + 1, skipped + reader.line_num
+            yield start, [cell.strip() for cell in cells]
+    except csv.Error as error:
+        remedy = f"Save it again as CSV, with cells under {MAX_FILE_BYTES // 2**20} MB."
+        raise refused(
+            "unreadable-file", f"The file is not valid CSV: {error}.", remedy, f"{name}:{line + 1}"
+        ) from error
+    if cells:
+        problem = "A quotation mark opens in this row and never closes."
+        raise refused("unreadable-file", problem, "Close it, or remove it.", f"{name}:{start}")
+
+
+def as_meant(cell: str) -> str:
+    """Without the apostrophe that kept a spreadsheet from running it as a formula."""
+    return cell[1:] if cell[:1] == "'" and cell.startswith(FORMULA_STARTS, 1) else cell
 
 
 def table_of(name: str, rows: Iterable[Row]) -> Table:
@@ -105,44 +181,78 @@ def table_of(name: str, rows: Iterable[Row]) -> Table:
     filled = [row for row in rows if any(row[1])]
     if not filled:
         raise refused("empty-table", "The file is empty.", "Give a header and at least one row.", name)
-    (header_line, header), *body = filled
+    header_line, header = filled[0]
+    check_size(name, len(filled) - 1, len(header))
+    # Files that were joined end to end repeat their header.
+    body = [row for row in filled if row[1] != header]
     names = [column_name(cell) for cell in header]
-    # Spreadsheets, R and pandas write row numbers under an empty or a made-up heading.
-    kept = [position for position, column in enumerate(names) if column not in ("", "unnamed:_0")]
+    kept = [position for position, column in enumerate(names) if column not in _UNNAMED]
     table = Table(name, tuple(names[position] for position in kept), [], header_line)
     if repeated := [column for column in table.columns if table.columns.count(column) > 1]:
-        raise table.refused("duplicate-column", f"Two columns are named {repeated[0]}.", "Remove or rename one.")
+        raise table.refused("duplicate-column", f"Two columns are named {repeated[0][:100]}.", "Remove or rename one.")
+    if len(kept) == len(names) and all(len(cells) == len(names) for _, cells in body):
+        return table.keeping(body)._with_whole_horizons()
+    # An empty heading at the end is a spreadsheet's padding, and nothing may stand under it.
+    width = max((position + 1 for position, column in enumerate(names) if column), default=len(names))
     raise_any(
         Refusal(
             code="ragged-row",
             where=f"{name}:{line}",
-            problem=f"The row has {len(cells)} cells, and the header names {kept[-1] + 1}.",
+            problem=f"The row has {len(cells)} cells, and the header names {width}.",
             remedy="Quote any cell that holds the separator, such as a number with a decimal comma.",
         )
         for line, cells in body
-        if kept and any(cells[kept[-1] + 1 :])
+        if any(cells[width:])
     )
-    if len(kept) == len(names) and all(len(cells) == len(names) for _, cells in body):
-        return table.keeping(body)
     return table.keeping(
         (line, [cells[position] if position < len(cells) else "" for position in kept]) for line, cells in body
-    )
+    )._with_whole_horizons()
 
 
 def table_of_records(name: str, records: Iterable[Mapping[str, object]]) -> Table:
     rows = list(records)
     columns = list({column: None for row in rows for column in row})
+    check_size(name, len(rows), len(columns))
     cells = (["" if row.get(column) is None else str(row[column]).strip() for column in columns] for row in rows)
-    return table_of(name, [(1, columns), *enumerate(cells, 2)])
+    return table_of(name, [(1, list(map(str, columns))), *enumerate(cells, 2)])
 
 
-def _find_header(text: str, words: Collection[str]) -> tuple[str, int]:
-    """The separator, and the number of lines above the header: the line that names most known columns."""
-    best = (0, 0, 0), ",", 0
-    for number, line in enumerate(islice(io.StringIO(text[:100_000], newline=None), _TITLE_LINES)):
-        for separator in _SEPARATORS:
-            names = [column_name(cell.strip().strip('"')) for cell in line.split(separator)]
-            known = sum(name in words for name in names)
-            if known and (fit := (known, -number, len(names))) > best[0]:
-                best = fit, separator, number
-    return best[1:]
+def header_fit(cells: Iterable[str], expected: Collection[str]) -> tuple[int, int]:
+    """How like a header a row is: by the columns that it names, then by its width. (0, 0) if it names none."""
+    names = {column_name(cell) for cell in cells if cell and not _FIGURE.match(cell)}
+    known = len(names & _HEADER_WORDS.union(map(column_name, expected)))
+    return known, len(names) if known else 0
+
+
+def check_title(name: str, title: Iterable[Row], rows: Sequence[Row]) -> None:
+    """A file that was sorted with its header has rows above it, which must not pass for a title."""
+
+    def shape(cells: Sequence[str]) -> list[bool]:
+        return [bool(_FIGURE.match(cell)) for cell in cells if cell]
+
+    below = [shape(cells) for _, cells in rows[1:MAX_TITLE_LINES]] if title else []
+    for line, cells in title:
+        if any(own := shape(cells)) and own in below and not cells[0].startswith("#"):
+            problem = f"This looks like a row of the table, but the header is below it, on line {rows[0][0]}."
+            remedy = "Move the header to the top; if this is a title, start it with #."
+            raise refused("misplaced-header", problem, remedy, f"{name}:{line}")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    """One line by itself, so that a title's stray quotation mark reaches no further."""
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _find_header(lines: Sequence[str], expected: Collection[str]) -> tuple[str, int]:
+    """The separator, and the number of lines above the header."""
+    fits = (
+        (header_fit(_split(line, separator), expected), separator, number)
+        for number, line in enumerate(lines)
+        for separator in _SEPARATORS
+        if separator in line or separator == ","
+    )
+    fit, separator, number = max(fits, key=lambda found: found[0], default=((0, 0), ",", 0))
+    if not any(fit):
+        # No column is known, so the message that follows should at least list them rightly.
+        return max(_SEPARATORS, key=next(filter(str.strip, lines), "").count), 0
+    return separator, number

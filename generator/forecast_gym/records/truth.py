@@ -9,8 +9,8 @@ from forecast_gym.exact.numbers import canonical
 from forecast_gym.records.layouts import VALUE_COLUMNS
 from forecast_gym.records.outcome_tables import conflict, outcome_column, outcome_value, own_rows
 from forecast_gym.records.refusals import Refusal, raise_any
-from forecast_gym.records.settings import Series
-from forecast_gym.records.spellings import Dates, Numbers
+from forecast_gym.records.settings import HORIZON, Series
+from forecast_gym.records.spellings import Dates, whole_number
 from forecast_gym.records.tables import MISSING, TIME_COLUMNS, Row, Table
 from forecast_gym.records.times import Time
 
@@ -34,7 +34,7 @@ class Truth:
         self.has_vintages = vintage is not None
         # For each outcome, its value in each vintage. An empty value is one that the source withdrew.
         self.vintages: dict[Key, dict[Time, str]] = {}
-        numbers = Numbers(table.cells(value))
+        numbers = table.numbers([value])
         times, published = (table.cells(column) if column else [""] * len(table.rows) for column in (own_time, vintage))
         dates, lines, refusals = Dates([*times, *published]), dict[tuple[Key, Time], int](), list[Refusal]()
         positions = [table.columns.index(key) for key in self.keys]
@@ -66,9 +66,8 @@ class Truth:
         raise_any(refusals)
 
     def history(self, keys: Mapping[str, str], time: Time) -> list[tuple[Time, str]]:
-        return sorted(
-            self.vintages.get((tuple([keys[key] or "NA" for key in self.keys]), time if self.timed else ""), {}).items()
-        )
+        cells = [(whole_number(keys[key]) if key == HORIZON else keys[key]) or "NA" for key in self.keys]
+        return sorted(self.vintages.get((tuple(cells), time if self.timed else ""), {}).items())
 
     def depends_on(self, key: str) -> bool:
         """Whether two outcomes that differ in this key alone ever differ."""

@@ -1,5 +1,6 @@
 """The files that users bring."""
 
+import io
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -7,28 +8,56 @@ from pathlib import Path
 import msgspec
 
 from forecast_gym.proof.trust import TRUST_VARIABLE, Chain, Trust
+from forecast_gym.records.names import split_sheet
 from forecast_gym.records.refusals import refused
-from forecast_gym.records.tables import Table, read_table
+from forecast_gym.records.tables import MAX_TABLE_BYTES, Table, read_table
 from forecast_gym.rules.intake import oversize
 
-MAX_INPUT_BYTES = 2**30
+_PARQUET, _ARROW, _ZIP = b"PAR1", b"ARROW1\0", b"PK\x03\x04"
+_NO_TABLES = {
+    b"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password",
+    b"\x1f\x8b": "packed with gzip",
+    b"%PDF-": "a PDF document",
+    b"version https://git-lfs": "a Git LFS pointer, which `git lfs pull` replaces with the file",
+    b"<!DOCTYPE html": "a web page",
+    b"<!doctype html": "a web page",
+}
 
 
-def read_input(file: Path, limit: int = MAX_INPUT_BYTES) -> bytes:
+def read_input(file: Path, limit: int = MAX_TABLE_BYTES) -> bytes:
+    file = Path(split_sheet(str(file))[0])
     try:
         if (size := file.stat().st_size) > limit:
             raise oversize(size, limit, str(file))
-        return file.read_bytes()
+        data = io.BytesIO()
+        with file.open("rb") as stream:
+            # A pipe states no size.
+            while data.write(stream.read(2**20)):
+                if data.tell() > limit:
+                    raise oversize(data.tell(), limit, str(file))
+        return data.getvalue()
     except OSError as error:
         raise refused("unreadable-file", f"{error.strerror}.", "Check the path.", str(file)) from error
 
 
 def load_table(file: Path, expected: Collection[str] = ()) -> Table:
-    if file.suffix.lower() == ".parquet":
-        from forecast_gym.world.frames import read_frame, table_from  # noqa: PLC0415 - polars takes 0.3 s to import
+    return table_in(read_input(file), str(file), expected)
 
-        return table_from(read_frame(file), str(file))
-    return read_table(read_input(file), str(file), expected)
+
+def table_in(data: bytes, name: str, expected: Collection[str] = (), *, strict: bool = False) -> Table:
+    """The one reader of tables. It goes by content, since a URL or a pipe has no telling name."""
+    if data.startswith((_PARQUET, _ARROW)):
+        from forecast_gym.world.columnar import read_columnar  # noqa: PLC0415 - polars takes 0.3 s to import
+
+        return read_columnar(data, name, arrow=data.startswith(_ARROW))
+    if data.startswith(_ZIP):
+        from forecast_gym.world.workbooks import read_workbook  # noqa: PLC0415 - as above
+
+        return read_workbook(data, name, expected)
+    for start, what in _NO_TABLES.items():
+        if data.startswith(start):
+            raise refused("unreadable-file", f"The file is {what}.", "Give CSV, Parquet or xlsx.", name)
+    return read_table(data, name, expected, strict=strict)
 
 
 def load_trust(files: Iterable[Path] = ()) -> Trust:

@@ -1,0 +1,40 @@
+"""A Parquet or Arrow file as a table."""
+
+import io
+
+import polars as pl
+
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.tables import MAX_TABLE_BYTES, Table, check_size
+from forecast_gym.world.frames import as_text, table_from
+
+
+def read_columnar(data: bytes, name: str, *, arrow: bool = False) -> Table:
+    try:
+        rows = (pl.scan_ipc if arrow else pl.scan_parquet)(io.BytesIO(data))
+        # A few kilobytes can stand for billions of cells, so they are counted before any is read.
+        check_size(name, rows.select(pl.len()).collect().item(), len(rows.collect_schema()))
+        return frame_table(rows.collect(), name)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        problem = f"The file is not valid {'Arrow' if arrow else 'Parquet'}: {_first_line(error)}."
+        raise refused("unreadable-file", problem, "Save it again.", name) from error
+
+
+def frame_table(frame: pl.DataFrame, name: str) -> Table:
+    """With the cells that the same data would have as CSV."""
+    for column, kind in frame.schema.items():
+        if kind.is_nested() or kind in (pl.Binary, pl.Object):
+            problem = f"The column {column[:100]} holds values of the type {kind.base_type()}."
+            raise refused("unreadable-file", problem, "Give each cell one number, date or text.", name)
+    text = as_text(frame.with_columns(pl.selectors.duration().dt.to_string()))
+    size = sum(int(column.str.len_bytes().cast(pl.UInt64).sum()) for column in text)
+    if size > MAX_TABLE_BYTES:
+        problem = f"The table unpacks to {size:,} bytes, past the limit of {MAX_TABLE_BYTES:,}."
+        raise refused("oversize-file", problem, "Put less in one file.", name)
+    # pandas has no type for a date, and writes its midnight.
+    days = [text[own.name].str.replace(r" 00:00:00(\.0+)?$", "") for own in frame if own.dtype == pl.Datetime]
+    return table_from(text.with_columns(days).select(pl.all().str.normalize("NFC")), name)
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).partition("\n")[0][:200]
