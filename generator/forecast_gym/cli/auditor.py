@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import PATH, Invocation, command
+from forecast_gym.cli.frame import FOLDER, PATH, Invocation, command
 
 if TYPE_CHECKING:
     from forecast_gym.commands.record import Question, Scored
 
-_GYM = click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+_GYM = click.argument("folder", required=False, type=FOLDER)
 
 
 def _scored(call: Invocation, source: Path | None, given: dict[str, Any]) -> tuple["Scored", "Question"]:
@@ -91,7 +91,12 @@ def compare(call: Invocation, first: str, second: str, source: Path | None, **gi
 @_GYM
 @click.option("--since", metavar="RECEIPT", help="A receipt, or a file that holds one, that the ledger must extend.")
 def verify(call: Invocation, folder: Path | None, since: str | None) -> object:
-    """Recheck the chain, and every token, seal, time, score and verdict."""
+    """Recheck the chain, and every token, seal, time, score and verdict.
+
+    \b
+      forecast-gym verify
+      forecast-gym verify rain-gym --since receipt.txt
+    """
     from forecast_gym.commands.verify import verify
     from forecast_gym.records.tables import decoded
     from forecast_gym.world.inputs import read_input
@@ -102,7 +107,11 @@ def verify(call: Invocation, folder: Path | None, since: str | None) -> object:
 
 @command("Score and check", trust=False)
 def battery(call: Invocation) -> object:
-    """Show every rule refusing, beside the nearest case it accepts."""
+    """Show every rule refusing, beside the nearest case it accepts.
+
+    \b
+      forecast-gym battery
+    """
     from forecast_gym.battery import run_battery
 
     return run_battery(call.progress)

@@ -10,15 +10,40 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from forecast_gym.cli.completion import complete_names
+
 if TYPE_CHECKING:
     from forecast_gym.commands.gym import Gym
 
 Command = Callable[..., Any]
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-PATH = click.Path(exists=True, path_type=Path)
-NEW_PATH = click.Path(path_type=Path)
+# As a shell reports a program that SIGINT ended.
+_INTERRUPTED = 130
 
-_SECTIONS: dict[str, list[str]] = {"Try it": [], "Run a gym": [], "Enter one": [], "Score and check": [], "Backtest": []}
+
+class _Path(click.Path):
+    """A path that may name a workbook's sheet, as in rain.xlsx#Daily. An empty one is not taken for this folder."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
+        from forecast_gym.records.names import split_sheet
+
+        if value == "":
+            self.fail("The path is empty.", param, ctx)
+        super().convert(split_sheet(os.fspath(value))[0], param, ctx)
+        return Path(value)
+
+
+FILE = _Path(exists=True, dir_okay=False)
+PATH = _Path(exists=True)
+FOLDER = _Path(exists=True, file_okay=False)
+NEW_PATH = _Path()
+
+_SECTIONS: dict[str, list[str]] = {
+    "Try it": [],
+    "Run a gym": [],
+    "Enter one": [],
+    "Score and check": [],
+    "Backtest": [],
+}
 
 
 class _Sectioned(click.Group):
@@ -29,18 +54,22 @@ class _Sectioned(click.Group):
 
 
 @click.group(cls=_Sectioned, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.option("-C", "folder", type=click.Path(exists=True, file_okay=False), help="Run as if started in this folder.")
+@click.option("-C", "folder", type=FOLDER, help="Run as if started in this folder.")
 @click.version_option(package_name="forecast-gym")
-def cli(folder: str | None) -> None:
+def cli(folder: Path | None) -> None:
     """A forecasting competition that lives in a git repository, and that a stranger can check.
 
     \b
       forecast-gym demo
       forecast-gym evaluate forecasts.csv --outcomes outcomes.csv
       forecast-gym init rain-gym --series rain
+      forecast-gym seal --help
     """
-    if folder:
-        os.chdir(folder)
+    try:
+        if folder:
+            os.chdir(folder)
+    except OSError as error:
+        raise click.BadParameter(f"{error.strerror}: {folder}", param_hint="-C") from error
 
 
 class Invocation:
@@ -69,23 +98,13 @@ def command(section: str, name: str | None = None, *, trust: bool = True) -> Cal
     def register(function: Command) -> click.Command:
         @functools.wraps(function)
         def run(as_json: bool, trusted: tuple[Path, ...] = (), **options: object) -> None:
-            from forecast_gym.cli.output import Failure, show
-            from forecast_gym.records.refusals import Refused, refused
-
+            _require_text(options)
             try:
-                with ExitStack() as stack:
-                    report = function(Invocation(trusted, as_json, stack), **options)
-            except Refused as error:
-                report = Failure([refusal.at(f"forecast-gym {made.name}") for refusal in error.refusals])
-            except BrokenPipeError:
-                raise
-            except OSError as error:
-                remedy = "Free some space or fix the permissions, and run the command again."
-                report = Failure(
-                    refused("file-error", f"{error.strerror or error}.", remedy, str(error.filename or "")).refusals
-                )
-            if report is not None:
-                show(report, as_json)
+                report = _report_of(lambda stack: function(Invocation(trusted, as_json, stack), **options), made.name)
+                _print(report, as_json)
+            except KeyboardInterrupt:
+                click.echo("Interrupted.", err=True)
+                sys.exit(_INTERRUPTED)
             sys.exit(1 if getattr(report, "refusals", None) else 0)
 
         made = cli.command(name or function.__name__.replace("_", "-"))(run)
@@ -93,10 +112,58 @@ def command(section: str, name: str | None = None, *, trust: bool = True) -> Cal
             about = "Also trust this time-stamp root (PEM) or drand chain (JSON). Or set FORECAST_GYM_TRUST."
             made.params.append(click.Option(["--trust", "trusted"], type=FILE, multiple=True, help=about))
         made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."))
+        complete_names(made)
         _SECTIONS[section].append(made.name or "")
         return made
 
     return register
+
+
+def _require_text(given: object) -> None:
+    """Python hands over bytes that the locale cannot read as lone surrogates, which no record can hold."""
+    if isinstance(given, dict | list | tuple):
+        for own in given.values() if isinstance(given, dict) else given:
+            _require_text(own)
+    elif isinstance(given, str) and any("\ud800" <= character <= "\udfff" for character in given):
+        raise click.UsageError(
+            f"{os.fsencode(given)!r} is not text in this locale's encoding, {sys.getfilesystemencoding()}. "
+            "Set LC_ALL to the locale that your terminal uses, such as C.UTF-8."
+        )
+
+
+def _report_of(work: Callable[[ExitStack], object], name: str | None) -> object:
+    """What the work returns, or a failure that says why it could not be done."""
+    from forecast_gym.cli.output import Failure
+    from forecast_gym.records.refusals import Refused, refused
+
+    try:
+        with ExitStack() as stack:
+            return work(stack)
+    except Refused as error:
+        failure = error
+    except BrokenPipeError:
+        # click ends quietly on it.
+        raise
+    except OSError as error:
+        remedy = "Check the path, its permissions and the free space, and run the command again."
+        failure = refused("file-error", f"{error.strerror or error}.", remedy, str(error.filename or ""))
+    except MemoryError:
+        failure = refused("out-of-memory", "The memory ran out.", "Give less at once, or use a larger machine.")
+    return Failure([refusal.at(f"forecast-gym {name}") for refusal in failure.refusals])
+
+
+def _print(report: object, as_json: bool) -> None:
+    from forecast_gym.cli.output import show
+
+    try:
+        if report is not None:
+            show(report, as_json)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        # Or Python would try to write what is left once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise click.ClickException(f"The command ran, but its report cannot be written: {error.strerror}.") from error
 
 
 def parsed(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, Any], object]:

@@ -6,13 +6,11 @@ from typing import Any
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import NEW_PATH, Invocation, command
-
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+from forecast_gym.cli.frame import FOLDER, NEW_PATH, Invocation, command
 
 
 @command("Run a gym", trust=False)
-@click.argument("hub", type=_FOLDER)
+@click.argument("hub", type=FOLDER)
 @click.option("--out", required=True, type=NEW_PATH, metavar="GYM", help="A new folder.")
 @options.outcomes
 @options.as_of
@@ -33,7 +31,7 @@ def import_hub(call: Invocation, hub: Path, out: Path, **given: Any) -> object:
 
 
 @command("Score and check")
-@click.argument("folder", required=False, type=_FOLDER)
+@click.argument("folder", required=False, type=FOLDER)
 @click.option("--out", required=True, type=NEW_PATH, metavar="DIR", help="A new folder.")
 def export(call: Invocation, folder: Path | None, out: Path) -> object:
     """Write a gym as a hubverse folder, with scores as CSV and Parquet.

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import FILE, NEW_PATH, Invocation, command, parsed
+from forecast_gym.cli.completion import SHELLS, script
+from forecast_gym.cli.frame import FILE, NEW_PATH, Invocation, cli, command, parsed
 
 _KINDS = ("interval", "quantile", "sample", "median", "mean", "probability", "pmf", "cdf")
 
@@ -16,10 +17,29 @@ _KINDS = ("interval", "quantile", "sample", "median", "mean", "probability", "pm
     "--out", type=NEW_PATH, default="demo-gym", show_default=True, help="A new folder, or an earlier demo to replace."
 )
 def demo(call: Invocation, out: Path) -> object:
-    """Replay eight years of El Niño forecasts, and build their site."""
+    """Replay eight years of El Niño forecasts, and build their site.
+
+    \b
+      forecast-gym demo --out demo-gym
+    """
     from forecast_gym.commands.demo import demo
 
     return demo(out.resolve(), call.progress)
+
+
+@command("Try it", trust=False)
+@click.argument("shell", type=click.Choice(SHELLS))
+def completion(call: Invocation, shell: str) -> object:
+    """Print the script that lets a shell complete this command.
+
+    \b
+      forecast-gym completion bash >> ~/.bashrc
+      forecast-gym completion fish > ~/.config/fish/completions/forecast-gym.fish
+    """
+    if call.as_json:
+        return {"shell": shell, "script": script(cli, shell)}
+    click.echo(script(cli, shell))
+    return None
 
 
 @command("Run a gym", trust=False)
@@ -108,7 +128,12 @@ def resolve(
 @command("Run a gym")
 @click.option("--github", is_flag=True, help="Also land pull requests, push, and leave receipts.")
 def sweep(call: Invocation, github: bool) -> object:
-    """Log what waits and what is due, in one git revision."""
+    """Log what waits and what is due, in one git revision.
+
+    \b
+      forecast-gym sweep
+      forecast-gym sweep --github
+    """
     if github:
         from forecast_gym.commands.sweep_github import sweep_github
 
@@ -121,7 +146,11 @@ def sweep(call: Invocation, github: bool) -> object:
 @command("Run a gym")
 @click.option("--out", type=NEW_PATH, help="Where to write it. By default, _site in the gym.")
 def build(call: Invocation, out: Path | None) -> object:
-    """Recompute the ledger and write its site."""
+    """Recompute the ledger and write its site.
+
+    \b
+      forecast-gym build --out public
+    """
     from forecast_gym.commands.build import build
 
     gym = call.gym()
@@ -131,7 +160,11 @@ def build(call: Invocation, out: Path | None) -> object:
 @command("Run a gym")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 def serve(call: Invocation, port: int) -> None:
-    """Build the site and serve it to this machine."""
+    """Build the site and serve it to this machine.
+
+    \b
+      forecast-gym serve --port 8080
+    """
     from contextlib import suppress
 
     from forecast_gym.cli.output import show
@@ -148,7 +181,11 @@ def serve(call: Invocation, port: int) -> None:
 
 @command("Run a gym")
 def upgrade(call: Invocation) -> object:
-    """Refresh the gym's workflows, generator and verify.py."""
+    """Refresh the gym's workflows, generator and verify.py.
+
+    \b
+      forecast-gym upgrade
+    """
     from forecast_gym.commands.init import upgrade
 
     return upgrade(call.gym())
