@@ -13,6 +13,8 @@ timelock:
   chain: 52db9ba70e0cc0f6eaf7803dd07447a1f5477735fd3f661792ba94600c84e971
   relays: [https://api.drand.sh]
 
+house: on
+
 series:
   water-level:
     units: m above mean lower low water
@@ -21,6 +23,7 @@ series:
     admission: anytime
     # The preliminary reading. NOAA verifies it weeks later.
     vintage: first
+    baseline: house-persistence
     schedule:
       every: day
       at: "12:00"
@@ -29,7 +32,8 @@ series:
       horizons: [1, 2, 3]
     sources:
       # The parameters are those of https://api.tidesandcurrents.noaa.gov/api/prod/
-      - url: https://api.tidesandcurrents.noaa.gov/api/prod/datagetter?station=9414290&product=water_level&datum=MLLW&range=168&units=metric&time_zone=gmt&format=json&application=forecast-gym
+      # Four weeks of readings give the house its history.
+      - url: https://api.tidesandcurrents.noaa.gov/api/prod/datagetter?station=9414290&product=water_level&datum=MLLW&range=672&units=metric&time_zone=gmt&format=json&application=forecast-gym
         format: json
         rows: data
         columns: {time: t, value: v}

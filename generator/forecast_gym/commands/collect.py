@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.resolve import asked, is_news, observations_file
+from forecast_gym.commands.source_history import WantedHistory
 from forecast_gym.proof.trust import DRAND_URL, QUICKNET
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import MAX_FILE_BYTES, sha256, to_json
@@ -13,7 +14,7 @@ from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.settings import Series, Source
 from forecast_gym.records.snapshots import read_snapshot
 from forecast_gym.rules.next_entry import NextEntry
-from forecast_gym.world.inputs import read_input
+from forecast_gym.world.inputs import read_input, table_in
 
 
 def open_envelopes(entry: NextEntry) -> Iterator[str]:
@@ -47,17 +48,20 @@ def open_envelopes(entry: NextEntry) -> Iterator[str]:
 
 def fetch_outcomes(gym: Gym, entry: NextEntry) -> Iterator[str]:
     book, now = entry.book, entry.moment.time
-    for series in book.settings.series:
-        wanted = {(subject, time) for subject, time in asked(book, series) if time <= now} if series.sources else set()
-        if series.vintage == "first" and all(book.history(series.name, *target) for target in wanted):
+    for series in (series for series in book.settings.series if series.sources):
+        wanted = {(subject, time) for subject, time in asked(book, series) if time <= now}
+        history = WantedHistory(entry, series)
+        settled = series.vintage == "first" and all(book.history(series.name, *target) for target in wanted)
+        if not (for_history := history.calls_for_a_fetch) and settled:
             continue
         seen: list[Observation] = []
         for source in series.sources:
             try:
-                rows = _fetch(gym, entry, series, source, wanted) if wanted else []
+                rows = _fetch(gym, entry, series, source, wanted, history) if wanted or for_history else []
             except Refused as error:
                 first = error.refusals[0]
-                yield f"Scoring of {series.name} waits for its source. {first.where}: {first.problem}"
+                waiting = "History" if settled or not wanted else "Scoring"
+                yield f"{waiting} of {series.name} waits for its source. {first.where}: {first.problem}"
                 continue
             # The first source that has a target owns it, or two that disagree would revise it at every sweep.
             wanted -= {(row.subject, row.time) for row in rows}
@@ -73,12 +77,18 @@ def fetch_outcomes(gym: Gym, entry: NextEntry) -> Iterator[str]:
 
 
 def _fetch(
-    gym: Gym, entry: NextEntry, series: Series, source: Source, wanted: set[tuple[tuple[str, ...], str]]
+    gym: Gym,
+    entry: NextEntry,
+    series: Series,
+    source: Source,
+    wanted: set[tuple[tuple[str, ...], str]],
+    history: WantedHistory,
 ) -> list[Observation]:
-    """Record what is new among the wanted, and return all that the source holds."""
+    """Record what is new among the wanted and in the history, and return all that the source holds."""
     data, keys = _snapshot(gym, source), entry.book.subject_keys[series.name]
-    rows = read_snapshot(data, source, series, keys)
-    if news := [row for row in rows if (row.subject, row.time) in wanted and is_news(row, series, entry.book)]:
+    rows = read_snapshot(data, source, series, keys, table_in)
+    news = [row for row in rows if (row.subject, row.time) in wanted and is_news(row, series, entry.book)]
+    if news := [*news, *(row for row in history.among(rows) if (row.subject, row.time) not in wanted)]:
         provenance = {"source": " ".join((source.url or source.file or "").split()), "snapshot": sha256(data)}
         for path, content in observations_file(entry, series, keys, news, provenance).items():
             entry.offer(path, content)

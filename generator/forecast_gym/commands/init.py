@@ -28,7 +28,7 @@ def _template(file: str, **values: str) -> bytes:
 
 
 def settings_text(
-    name: str, series: Mapping[str, Mapping[str, object]], *, offline: bool, description: str = ""
+    name: str, series: Mapping[str, Mapping[str, object]], *, offline: bool, description: str = "", house: bool = False
 ) -> bytes:
     """A gym.yaml. JSON is YAML, and quotes whatever a user typed."""
 
@@ -46,6 +46,7 @@ def settings_text(
         description=quoted(description),
         witness="off" if offline else f"\n  - {SIGSTORE_URL}",
         timelock="off" if offline else f"\n  chain: {QUICKNET.hash}\n  relays: [{DRAND_URL}]",
+        house="on" if house else "off",
         series="".join(blocks).rstrip("\n"),
     ).replace(b" \n", b"\n")
 

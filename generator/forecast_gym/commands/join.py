@@ -8,8 +8,9 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.reports import Report
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import to_json
-from forecast_gym.records.refusals import refused
+from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.rows import Proposer
+from forecast_gym.rules.house import house_name, is_the_houses
 from forecast_gym.rules.next_entry import NextEntry
 
 
@@ -43,6 +44,9 @@ def record_for(joining: Joining, book: Book, user: str | None) -> dict[str, byte
 
 
 def join(gym: Gym, entry: NextEntry, joining: Joining) -> Report:
+    # The operator may declare a house proposer's new version, which is how it starts probation.
+    if is_the_houses(joining.name, entry.book) and joining.name not in entry.book.proposers:
+        raise Refused(house_name(joining.name, paths.proposer(joining.name, 1)))
     files = record_for(joining, entry.book, gym.repository.user_name())
     gym.leave(entry, files)
     record = entry.book.proposers[joining.name][-1].proposer

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from forecast_gym.commands import collect
 from forecast_gym.commands.gym import Gym
+from forecast_gym.commands.house import Abstention, House
 from forecast_gym.commands.open_round import open_scheduled
 from forecast_gym.commands.reports import Report
+from forecast_gym.publish.holdout_page import holdout_page
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256
 from forecast_gym.records.refusals import refused
@@ -22,6 +24,7 @@ class Swept(Report, kw_only=True):
     receipt: str
     revision: str | None = None
     pull_requests: list[dict[str, object]] = []
+    abstentions: list[Abstention] = []
 
 
 class Prepared(NamedTuple):
@@ -32,6 +35,7 @@ class Prepared(NamedTuple):
     # In the order to write them: the log entry, which makes the others count, comes last.
     files: dict[str, bytes]
     notes: list[str]
+    abstentions: Sequence[Abstention] = ()
 
     @property
     def receipt(self) -> str:
@@ -70,17 +74,22 @@ def complete(gym: Gym, entry: NextEntry) -> tuple[Prepared, Time]:
     """Add what is due and stamp it. Also returns the time by which the stamp proves it."""
     open_scheduled(entry)
     notes = [*collect.open_envelopes(entry), *collect.fetch_outcomes(gym, entry)]
+    house = House(entry)
+    house.reveal()
+    house.enter()
+    notes += house.notes
     finished, latest = entry.finish(), entry.moment.latest
     if finished is None:
-        return Prepared(entry, None, {}, notes), latest
+        return Prepared(entry, None, {}, notes, house.abstentions), latest
     files, number = dict(finished.files), finished.entry.number
+    files |= holdout_page(entry.book, finished.files)
     if authorities := entry.book.settings.witness:
         from forecast_gym.world.web import time_stamp  # noqa: PLC0415 - offline and idle sweeps never need it
 
         token = files[paths.token(number)] = time_stamp(finished.data, authorities, gym.trust)
         latest = witnessed_moment(finished.entry, finished.data, token, gym.trust).latest
     files[paths.entry(number)] = finished.data
-    return Prepared(entry, finished, files, notes), latest
+    return Prepared(entry, finished, files, notes, house.abstentions), latest
 
 
 def unrecorded(gym: Gym, prepared: Prepared) -> dict[str, bytes]:
@@ -136,6 +145,7 @@ def report(prepared: Prepared, revision: str | None) -> Swept:
         entry=finished.entry.number if finished else None,
         receipt=prepared.receipt,
         revision=revision,
+        abstentions=list(prepared.abstentions),
     )
 
 

@@ -11,7 +11,7 @@ from forecast_gym.verdicts.confidence import Confidence, signed_percent
 from forecast_gym.verdicts.outlooks import DISCLAIMER, PublicTarget, SeriesOutlook
 
 LIMIT = 280
-NOT_A_PROBABILITY = "Conf grades evidence; it is not a probability."
+NOT_A_PROBABILITY = "Conf is not a probability."
 
 _SHORT = {"low": "LOW", "moderate": "MOD", "high": "HIGH"}
 # X counts these code points once, all others twice, and whatever it takes for a link as 23 (twitter-text, v3.json).

@@ -40,6 +40,21 @@ def planned(series: Series, schedule: Schedule, after: Time, fixed: Sequence[str
         yield Planned(f"{slug(series.name)}-{name}", time_of(close), keys, targets, labels)
 
 
+def phase(schedule: Schedule, time: Time) -> set[str]:
+    """Where a time falls in the finest cycle that the schedule's targets keep to. Times in step share one of these.
+
+    >>> monthly = Schedule(every="month", day=1, targets={})
+    >>> sorted(phase(monthly, "2031-04-30T06:00:00Z") & phase(monthly, "2031-05-31T06:00:00Z"))
+    ['last 06:00:00']
+    """
+    local = instant(time).astimezone(ZoneInfo(schedule.target_zone or schedule.zone))
+    units = {schedule.every, schedule.step or schedule.every}
+    if units == {"month"}:
+        ends = ["last"] if local.day == monthrange(local.year, local.month)[1] else []
+        return {f"{day} {local:%H:%M:%S}" for day in (local.day, *ends)}
+    return {local.strftime("%M:%S" if "hour" in units else "%w %H:%M:%S" if units == {"week"} else "%H:%M:%S")}
+
+
 def _closes(schedule: Schedule, after: Time) -> Iterator[datetime]:
     """Closes from a little before `after`.
 

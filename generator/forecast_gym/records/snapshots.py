@@ -1,7 +1,9 @@
 """Read one download from an outcome source. Any fault refuses it whole: half a file is how wrong outcomes get in."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import repeat
 from zoneinfo import ZoneInfo
 
 from forecast_gym.records.names import column_name
@@ -14,14 +16,15 @@ from forecast_gym.records.tables import Table, decoded, read_table, table_of_rec
 from forecast_gym.records.times import duration, instant, time_of
 
 
-def read_snapshot(data: bytes, source: Source, series: Series, keys: tuple[str, ...]) -> list[Observation]:
+def read_snapshot(
+    data: bytes, source: Source, series: Series, keys: tuple[str, ...], read: Callable[..., Table] = read_table
+) -> list[Observation]:
+    """`read` may be a reader of more than CSV."""
     name, zone = source.url or source.file or "", ZoneInfo(source.zone)
     if source.format == "json":
         table = _json_table(data, source, name)
     else:
-        # Nothing tells a last line that has no line end from one that was cut, 2 from 26.
-        whole_lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
-        table = read_table(whole_lines, name, source.columns.values(), strict=True)
+        table = read(data, name, source.columns.values(), strict=True)
     table = _without_unclear_times(own_rows(_mapped(table, source), series), series, zone)
     rows = read_outcomes(table, series, keys, zone=zone, missing=source.missing).rows
     if not rows:
@@ -36,17 +39,16 @@ def read_snapshot(data: bytes, source: Source, series: Series, keys: tuple[str, 
 
 def _mapped(table: Table, source: Source) -> Table:
     for column, wanted in source.where.items():
-        position = table.columns.index(table.require(column_name(column)))
-        table = table.keeping(row for row in table.rows if row[1][position] == wanted)
+        table = table.where(table.require(column_name(column)), {wanted})
     table = table.renamed(source.columns)
     # The source's own names must not outrank what the operator mapped.
     constants = {column_name(column): value for column, value in source.constants.items()}
     mapped = set(map(column_name, source.columns))
     hidden = {"series", *constants, *(OUTCOME_COLUMNS if mapped & set(OUTCOME_COLUMNS) else ())} - mapped
-    columns = (f"original_{column}" if column in hidden else column for column in table.columns)
-    return Table(
-        table.name, (*constants, *columns), [(line, [*constants.values(), *cells]) for line, cells in table.rows]
-    )
+    table = table.renamed({f"original_{column}": column for column in table.columns if column in hidden})
+    for column, value in constants.items():
+        table = table.adding(column, repeat(value))
+    return table
 
 
 def _without_unclear_times(table: Table, series: Series, zone: ZoneInfo) -> Table:
@@ -58,8 +60,7 @@ def _without_unclear_times(table: Table, series: Series, zone: ZoneInfo) -> Tabl
             dates.read(cell)
         except ValueError as error:
             unclear |= {cell} if isinstance(error, ClockChangeError) else set()
-    position = table.columns.index(column)
-    return table.keeping(row for row in table.rows if row[1][position] not in unclear)
+    return table.where(column, set(table.cells(column)) - unclear)
 
 
 def _json_table(data: bytes, source: Source, name: str) -> Table:

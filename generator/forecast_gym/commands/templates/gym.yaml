@@ -9,6 +9,11 @@ witness: $witness
 # drand opens each reveal by itself at the close.
 timelock: $timelock
 
+# Baselines that the sweep enters in every round: `on`, or some of
+# [persistence, climatology, conformal, dumb, ensemble]. They learn from
+# the sources below, or from `forecast-gym resolve FILE --history`.
+house: $house
+
 series:
 $series
     # To open rounds and fetch outcomes without you, add for example:
