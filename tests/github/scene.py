@@ -94,3 +94,8 @@ def said(pull):
 
 def states(swept):
     return {answer["number"]: answer["state"] for answer in swept.pull_requests}
+
+
+def passed(jobs):
+    assert jobs and not any(job.failed for job in jobs.values()), "\n".join(job.log for job in jobs.values())
+    return jobs

@@ -12,7 +12,7 @@ from forecast_gym.proof.trust import DRAND_URL, QUICKNET, SIGSTORE_URL
 from forecast_gym.records.times import shifted
 from forecast_gym.rules.chain import RECEIPT
 from forecast_gym.world import clock
-from github.scene import Scene, later, said
+from github.scene import Scene, later, passed, said
 from services.drand import Relay
 from services.loopback import Service
 from support import codes, git, run, run_json, verify_py
@@ -50,11 +50,6 @@ def relay(tmp_path, shared):
 def wait_for(moment):
     while clock.now() < moment:
         time.sleep(0.1)
-
-
-def passed(jobs):
-    assert jobs and not any(job.failed for job in jobs.values()), "\n".join(job.log for job in jobs.values())
-    return jobs
 
 
 def test_a_whole_round_runs_itself(github, authority, relay, gauge, tmp_path):
@@ -129,7 +124,7 @@ def test_a_whole_round_runs_itself(github, authority, relay, gauge, tmp_path):
     assert [path for path in project.files() if "/reveals/" in path] == ["ledger/rounds/week-1/reveals/elm.1.csv"]
     assert all(f"The envelope of week-1/{name}.1 is bad" in jobs["sweep"].summary for name in ("fir", "oak"))
     command("fir", "reveal", "week-1", "--as", "fir")
-    passed(fire("workflow_dispatch"))
+    passed(scene.runner.dispatch("Sweep"))
     assert github.pulls[-1].merged, said(github.pulls[-1])
     assert codes(command("elm", "submit", "week-1", tmp_path / "elm.csv", "--as", "elm", expect=1)) == ["late-commit"]
 

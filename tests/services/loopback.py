@@ -1,11 +1,15 @@
 """An HTTP server on a free loopback port, for as long as a `with` lasts."""
 
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Service:
-    """A subclass gives `answer(method, path, headers, body)`, which returns a status, headers and a body."""
+    """A subclass gives `answer(method, path, headers, body)`, which returns a status, headers and a body.
+
+    A body is bytes, or pieces that are sent as they come.
+    """
 
     down = False
 
@@ -19,10 +23,14 @@ class Service:
                     (503, {}, b"down") if service.down else service.answer(self.command, self.path, self.headers, body)
                 )
                 self.send_response(status)
-                for name, value in {**headers, "Content-Length": len(data)}.items():
+                whole = isinstance(data, bytes)
+                for name, value in (({"Content-Length": len(data)} if whole else {}) | headers).items():
                     self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(data)
+                # A client that has timed out, or been killed, is no longer there.
+                with suppress(ConnectionError):
+                    self.end_headers()
+                    for piece in [data] if whole else data:
+                        self.wfile.write(piece)
 
             do_GET = do_POST = do_PATCH = reply  # noqa: N815 - http.server's names
 

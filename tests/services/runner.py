@@ -1,12 +1,14 @@
 """Run a repository's own workflows against the stand-in, as GitHub Actions would.
 
-`run:` steps run in bash, with their `env:` and `if:`. The four actions that the workflows use are emulated,
+`run:` steps run in bash, with their `env:` and `if:`. The actions that the workflows use are emulated,
 and a key or an action that is not understood fails the test.
 """
 
+import itertools
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,14 +23,14 @@ from support import COMMAND, git
 PYTHON = """\
 #!/bin/sh
 set -e
-[ "$*" = "-m pip install --quiet ." ]
+[ "$*" = "-m pip install --quiet ." ] || [ "$*" = "-m pip install --quiet . openai>=2,<4" ]
 copy="{copies}/$(git rev-parse HEAD:generator)"
 [ -d "$copy" ] || cp -R generator "$copy"
 printf '#!/bin/sh\\nPYTHONPATH="%s" exec "{python}" -P -m forecast_gym "$@"\\n' "$copy" > "{bin}/forecast-gym"
 chmod +x "{bin}/forecast-gym"
 """
 _TOKEN = re.compile(r"\s*('[^']*'|&&|\|\||[=!]=|[!(),]|[A-Za-z_][\w.-]*)")
-_WORDS = {"&&": "and", "||": "or", "!": "not", "format": "str.format", "cancelled": "bool"}
+_WORDS = {"&&": "and", "||": "or", "!": "not", "format": "str.format", "cancelled": "bool", "always": "object"}
 
 
 @dataclass
@@ -65,7 +67,7 @@ def expanded(text, context):
 def _is_due(part, context, failed):
     """Without a status function, a condition also needs everything before it to have succeeded."""
     condition = part.get("if", "'always'").removeprefix("${{").removesuffix("}}")
-    return ("cancelled()" in condition or not failed) and evaluate(condition, context)
+    return ("cancelled()" in condition or "always()" in condition or not failed) and evaluate(condition, context)
 
 
 class Runner:
@@ -74,6 +76,23 @@ class Runner:
         (self.folder / "copies").mkdir(parents=True)
         # The name of a job before which the next run is cancelled.
         self.cancel_before = None
+        self.secrets = {}
+        # Saved folders by key, oldest first.
+        self.caches = {}
+        self._runs = itertools.count(1)
+
+    def dispatch(self, name, **inputs):
+        """Someone's click on one workflow."""
+        (workflow,) = (workflow for workflow in self._workflows() if workflow["name"] == name)
+        declared = (workflow["on"]["workflow_dispatch"] or {}).get("inputs", {})
+        inputs = {key: own["default"] for key, own in declared.items() if "default" in own} | inputs
+        assert inputs.keys() == declared.keys()
+        payload = {"repository": {"default_branch": "main"}, "inputs": inputs}
+        return self._workflow(workflow, "workflow_dispatch", payload, "refs/heads/main")
+
+    def _workflows(self):
+        names = self.project.git("ls-tree", "--name-only", "main", ".github/workflows/").split()
+        return [yaml.load(self.project.git("show", f"main:{name}"), yaml.BaseLoader) for name in names]
 
     def fire(self, event, pull=None, branch="main"):
         """The jobs that ran, by name: of each workflow that the event starts, and of those that their ends start."""
@@ -85,9 +104,7 @@ class Runner:
                 "user": {"id": pull.author.id},
             }
         ref = f"refs/pull/{pull.number}/merge" if pull else f"refs/heads/{branch}"
-        names = self.project.git("ls-tree", "--name-only", "main", ".github/workflows/").split()
-        workflows = [yaml.load(self.project.git("show", f"main:{name}"), yaml.BaseLoader) for name in names]
-        jobs = {}
+        workflows, jobs = self._workflows(), {}
         for first in (workflow for workflow in workflows if event in workflow["on"]):
             jobs |= self._workflow(first, event, payload, ref)
             for then in workflows:
@@ -98,14 +115,16 @@ class Runner:
         return jobs
 
     def _workflow(self, workflow, event, payload, ref):
-        jobs, artifact = {}, {}
+        jobs, artifact, run = {}, {}, {"run_id": next(self._runs), "run_attempt": 1}
         for name, job in workflow["jobs"].items():
             if name == self.cancel_before:
                 self.cancel_before = None
                 break
             needed = jobs.get(job["needs"], Job(failed=True)) if "needs" in job else Job()
             context = {
-                "github": {"event_name": event, "event": payload, "ref": ref},
+                "github": {"event_name": event, "event": payload, "ref": ref, **run},
+                "inputs": payload.get("inputs", {}),
+                "secrets": self.secrets,
                 "vars": self.variables,
                 "needs": {job.get("needs"): {"outputs": needed.outputs}},
                 "steps": {},
@@ -122,13 +141,13 @@ class Runner:
             (home / name).mkdir()
         (home / "event.json").write_text(json.dumps(context["github"]["event"]))
         for step in job["steps"]:
-            assert step.keys() <= {"name", "id", "if", "env", "run", "uses", "with"}
+            assert step.keys() <= {"name", "id", "if", "env", "run", "uses", "with", "timeout-minutes"}
             state = context["steps"][step.get("id")] = {"outcome": "skipped"}
             if not _is_due(step, context, result.failed):
                 continue
             result.ran.append(step.get("id") or step.get("name") or step["uses"].partition("@")[0])
             if "uses" in step:
-                self._action(step, home, context["github"], bot, artifact)
+                self._action(step, home, context, bot, artifact)
                 state["outcome"] = "success"
             else:
                 env = {
@@ -172,8 +191,9 @@ class Runner:
         outputs = dict(line.split("=", 1) for line in (home / "output").read_text().splitlines())
         return {"outcome": "failure" if done.returncode else "success", "outputs": outputs}
 
-    def _action(self, step, home, event, bot, artifact):
-        (name, pin), given = step["uses"].split("@"), step.get("with", {})
+    def _action(self, step, home, context, bot, artifact):
+        (name, pin), event = step["uses"].split("@"), context["github"]
+        given = {key: expanded(text, context) for key, text in step.get("with", {}).items()}
         assert re.fullmatch("[0-9a-f]{40}", pin)
         if name == "actions/checkout":
             assert given["persist-credentials"] == "false"
@@ -183,6 +203,13 @@ class Runner:
             shim = home / "bin" / "python"
             shim.write_text(PYTHON.format(copies=self.folder / "copies", python=sys.executable, bin=shim.parent))
             shim.chmod(0o755)
+        elif name == "actions/cache/restore":
+            if saved := [folder for key, folder in self.caches.items() if key.startswith(given["restore-keys"])]:
+                shutil.copytree(saved[-1], home / "work" / given["path"])
+        elif name == "actions/cache/save":
+            assert given["key"] not in self.caches, "a cache cannot be changed"
+            if (folder := home / "work" / given["path"]).exists():
+                self.caches[given["key"]] = shutil.copytree(folder, home / "cache")
         elif name == "actions/upload-pages-artifact":
             site = home / "work" / given["path"]
             for file in site.rglob("*"):

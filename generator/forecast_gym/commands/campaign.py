@@ -31,6 +31,9 @@ from forecast_gym.world.inputs import read_input
 from forecast_gym.world.journal import Journal
 from forecast_gym.world.keys import Keys
 
+# An endpoint may answer with a whole page. It is cut only once no key is left in it.
+_MAX_PROBLEM = 600
+
 
 class Share(Struct, kw_only=True):
     """One model's part. It holds no forecast and no reply, since a workflow's log is public."""
@@ -107,7 +110,9 @@ def run_campaign(
             journal.remove(begun)
             journal.remove(unwritten)
     except Refused as error:
-        raise Refused(*(replace(own, problem=keys.hidden(own.problem)) for own in error.refusals)) from None
+        raise Refused(
+            *(replace(own, problem=keys.hidden(own.problem)[:_MAX_PROBLEM]) for own in error.refusals)
+        ) from None
     report.message = f"Sealed {counted(len(batch.files), 'model')} for {round_id}, all at {batch.made_at}."
     report.notes.append(f"They count once a sweep logs them, before {state.record.closes}.")
     if not state.record.lock:
@@ -173,7 +178,8 @@ def _examples(inquiries: Sequence[Inquiry]) -> Iterator[str]:
 
 def _seal(gym: Gym, entry: NextEntry, round_id: str, inquiries: Sequence[Inquiry], report: Campaign) -> _Batch:
     state, batch = entry.book.rounds[round_id], _Batch(entry.moment.time, {})
-    report.notes.clear()
+    # The plan's lines give way to what came of it.
+    del report.notes[-len(inquiries) :]
     for inquiry, share in zip(inquiries, report.models, strict=True):
         exchanges, answers = [question.exchange for question in inquiry.questions], inquiry.answers()
         said = remarks(batch.made_at, inquiry.description, exchanges)

@@ -96,7 +96,7 @@ class Endpoint:
             sent = f"the key in {self._entrant.key_env}" if self._entrant.key_env else "a call with no `key_env`"
             raise unreachable(self._entrant, f"its endpoint answered HTTP {status} to {sent}") from None
         said: Any = error.body.get("message", body) if isinstance(error.body, dict) else body
-        raise unreachable(self._entrant, f"its endpoint answered HTTP {status}: {str(said)[:300]}") from None
+        raise unreachable(self._entrant, f"its endpoint answered HTTP {status}: {said}") from None
 
     def close(self) -> None:
         self._client.close()

@@ -1,0 +1,1 @@
+"""Campaigns, and models entered by `seal`."""

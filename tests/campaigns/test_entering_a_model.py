@@ -1,0 +1,86 @@
+"""`seal --model`, and what the site tells a bot."""
+
+import pytest
+
+from campaigns.lab import Lab
+from forecast_gym.book.view import as_of
+from forecast_gym.commands.enter import Entering
+from forecast_gym.commands.join import Joining, join
+from forecast_gym.publish.open_rounds import open_rounds_document
+from forecast_gym.records.times import END_OF_TIME
+from gyms import refusal_codes
+from support import ROOT, codes, run, run_json
+
+STARTER = f"{ROOT}/examples/bot/model.py:forecast"
+MODEL = """\
+def forecast(view, targets, width=1):
+    print("thinking")
+    if targets[0].round == "r2":
+        raise ZeroDivisionError("no rain")
+    for target in targets if targets[0].round != "r3" else []:
+        last = float(view.history(target)[-1][1])
+        yield {**target.keys, "lower": last - width, "upper": last + width}
+"""
+
+
+def joined(lab):
+    with lab.gym.drafting() as entry:
+        join(lab.gym, entry, Joining("elm"))
+    (lab.folder / "model.py").write_text(MODEL)
+    return lab
+
+
+def test_a_model_enters_one_round_or_each_that_is_left(lab):
+    joined(lab)
+    for name in ("r2", "r3", "r4"):
+        lab.open(name)
+    sealed = run_json("seal", "r1", "--model", "../model.py:forecast(width=2)", "--as", "elm", cwd=lab.root)
+    assert sealed["commit"] == "r1/elm.1" and lab.sealed("elm")["values"] == ["11.5|15.5"] * 2
+
+    rest = run_json("seal", "--open-rounds", "--model", "../model.py:forecast", "--as", "elm", cwd=lab.root, expect=1)
+    assert [own["commit"] for own in rest["entries"]] == ["r3/elm.1", "r4/elm.1"]
+    assert codes(rest) == ["bad-model"] and "no rain (line 4 of model.py)" in rest["refusals"][0]["problem"]
+    assert lab.sealed("elm", round_id="r3").items() >= {"values": [], "abstained": "the model gave no rows"}.items()
+    assert lab.sweep().message.endswith("3 commits.")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["r1", "--model m.py:f", "r1 README.md --model m.py:f", "r1 --open-rounds --model m.py:f", "--open-rounds"],
+)
+def test_what_to_enter_is_said_in_exactly_one_way(arguments):
+    assert "Error: " in run("seal", *arguments.split(), "--as", "elm", cwd=ROOT, expect=2).stderr
+
+
+def test_a_runner_enters_no_round_whose_reveal_it_would_lose(lab, monkeypatch):
+    entering = Entering(joined(lab).gym, STARTER, "elm", None, None)
+    with monkeypatch.context() as patch:
+        patch.setenv("GITHUB_ACTIONS", "true")
+        assert [own.code for own in entering.seal().refusals] == ["no-time-lock"] and not lab.gym.vault.places()
+    assert refusal_codes(Entering(lab.gym, STARTER, "elm", None, "snow").seal) == ["unknown-series"]
+    assert len(entering.seal().entries) == 1
+    assert entering.seal().message == "elm has no open round left to enter."
+
+
+# The history moves by 2.5, 3.5, 2, 2, 2.5, 1.5, 2 and 2.5, and ends at 13.5.
+@pytest.mark.parametrize(
+    ("series", "values"),
+    [("alpha: 1/10", "10|17"), ("alpha: 1/10, levels: [0.05, 0.5, 0.95], minimum: 11", "11|15|17")],
+)
+def test_the_starter_forecasts_intervals_and_quantiles(tmp_path, series, values):
+    lab = joined(Lab(tmp_path, series))
+    Entering(lab.gym, STARTER, "elm", "r1", None).seal()
+    assert lab.sealed("elm")["values"] == [values] * 2
+
+
+def test_the_open_rounds_follow_the_ledger_and_not_the_clock(lab):
+    def listed():
+        document = open_rounds_document(as_of(lab.gym.read(recompute=False).book, END_OF_TIME))
+        return [(own["id"], own["sealed_by"], own["targets"][0]["place"]) for own in document["rounds"]]
+
+    Entering(joined(lab).gym, STARTER, "elm", "r1", None).seal()
+    lab.sweep()
+    lab.ahead = 700
+    assert listed() == [("r1", ["elm"], "oslo")]
+    lab.open("r2")
+    assert listed() == [("r2", [], "oslo")]

@@ -1,0 +1,128 @@
+"""Replies, campaign files, and a reveal with no rows."""
+
+import pytest
+
+from forecast_gym.battery.story import Story
+from forecast_gym.records.campaign_file import read_campaign
+from forecast_gym.records.replies import read_reply, reply_instruction, reply_schema
+from forecast_gym.records.reveals import Binding, write_reveal
+from gyms import refusal_codes, refusals_of, second_opinion
+
+
+def target(series=""):
+    story = Story(series)
+    story.open()
+    return story.read().book.rounds["r1"].targets[0]
+
+
+@pytest.mark.parametrize(
+    ("series", "reply", "values"),
+    [
+        ("", ' {"upper": 2e1, "lower": 0.1000000000000000000001}\n', "0.1000000000000000000001|20"),
+        ("", 'I think:\r\n```json\r\n{"reasoning": "dry", "lower": -1, "upper": 2}\r\n```\r\nDone.', "-1|2"),
+        ("levels: [0.25, 0.75]", '{"0.75": 3, "0.25": 1.234}', "1.234|3"),
+        ("kinds: [probability]", '{"probability": 0.3}', "0.3"),
+        ("categories: [wet, dry]", '{"dry": 0.25, "wet": 0.75}', "0.75|0.25"),
+        ("kinds: [cdf], categories: [1, 2]", '{"1": 0.25, "2": 1}', "0.25|1"),
+        ("kinds: [sample]", '{"samples": [3, 1, 2]}', "3|1|2"),
+        ("kinds: [median]", '{"median": 4}', "4"),
+    ],
+)
+def test_a_reply_of_each_kind_is_read_exactly(series, reply, values):
+    asked = target(series)
+    ((found, forecast),) = read_reply(reply, asked)
+    assert (found, forecast.text, forecast.form.kind) == (asked, values, asked.series.ranked_kind)
+    assert all(f'"{name}"' in reply_instruction(asked.series) for name in reply_schema(asked.series)["required"])
+
+
+@pytest.mark.parametrize(
+    ("series", "reply"),
+    [
+        *(
+            ("minimum: 0", reply)
+            for reply in (
+                "",
+                'Sure! {"lower": 1, "upper": 2}',
+                '```\n{"lower": 1, "upper": 2}\n```\n```\n{"lower": 3, "upper": 4}\n```',
+                '{"lower": 1, "upper": 2,}',
+                '{"lower": 1}',
+                '{"lower": 1, "upper": 2, "alpha": 0.5}',
+                '{"lower": 1, "upper": 2, "upper": 3}',
+                '{"lower": "1", "upper": 2}',
+                '{"lower": true, "upper": 2}',
+                '{"lower": 1, "upper": Infinity}',
+                '{"lower": 1, "upper": 1e999999999}',
+                '{"lower": -1, "upper": 2}',
+                '{"lower": 2, "upper": 1}',
+            )
+        ),
+        pytest.param("", "[" * 100_000, id="deep"),
+        ("kinds: [probability]", '{"probability": 30}'),
+        ("categories: [wet, dry]", '{"dry": 0.3, "wet": 0.6}'),
+        ("kinds: [sample]", '{"samples": []}'),
+    ],
+)
+def test_no_reply_is_repaired(series, reply):
+    with pytest.raises(ValueError):
+        read_reply(reply, target(series))
+
+
+@pytest.mark.parametrize(("remarks", "refused"), [({"abstained": "unsure"}, []), ({"note": "x"}, ["malformed-file"])])
+def test_a_reveal_with_no_rows_must_say_that_it_abstains(tmp_path, remarks, refused):
+    story = Story()
+    story.open()
+    book = story.read().book
+    binding = Binding(book.gym_id, book.rounds["r1"].sha256, "elm", "1")
+    reveal = write_reveal(bytes(32), binding, [], remarks, ["target"])
+    story.seal(reveal=reveal)
+    story.sweep()
+    story.now = story.round().closes
+    if refused:
+        story.force({"ledger/rounds/r1/reveals/elm.1.csv": reveal})
+    else:
+        story.reveal()
+        story.sweep()
+    assert refusal_codes(story.verify) == refused
+    assert [refusal["code"] for refusal in second_opinion(story, tmp_path)["refusals"]] == refused
+
+
+def test_settings_keep_jsons_types_and_shared_fields_are_defaults():
+    text = """\
+        prompt: shared
+        retries: 1
+        models:
+          4.10: {command: ask --as 'a b', retries: 0, prompt_file: own.txt}
+          fir:
+            url: http://127.0.0.1/v1
+            id: 010
+            schema: yes
+            settings: {temperature: 1e-1, seed: 3, stop: ["1", no], logprobs: true, user: null}
+    """
+    first, fir = read_campaign(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(), "models.yaml")
+    assert (first.name, first.command, first.retries, first.prompt) == ("4.10", ("ask", "--as", "a b"), 0, None)
+    assert (fir.id, fir.schema, fir.retries, fir.prompt) == ("010", True, 1, "shared")
+    assert fir.settings == {"temperature": 0.1, "seed": 3, "stop": ["1", "no"], "logprobs": True, "user": None}
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ("id: gpt", "exactly one of url, command"),
+        ("command: a, python: b.py:c", "exactly one of"),
+        ("url: 'http://127.0.0.1/v1'", "needs `id`"),
+        ("url: 'http://me:SECRET@127.0.0.1/v1', id: a", "no password"),
+        ("url: 'http://127.0.0.1:port/v1', id: a", "is like https://host/v1"),
+        ("url: 'http://127.0.0.1/v1', id: a, settings: {n: 5}", "cannot hold `n`"),
+        ("command: a, api_key: SECRET", "`key_env`"),
+        ("command: a, key_env: sk-SECRET", "never the key itself"),
+        ("command: a, retrys: 1", "Did you mean retries?"),
+        ("command: a, retries: 11", "<= 10"),
+        ("command: a, timeout: soon", "not a duration"),
+        ("command: a, settings: hot", "expected `object`"),
+        ('command: "a \'b"', "no closing quotation"),
+        ("python: b.py:c, prompt: hello", "not with python"),
+    ],
+)
+def test_a_fault_in_the_file_is_named_with_its_line(fields, said):
+    (refusal,) = refusals_of(read_campaign, f"models:\n  elm: {{{fields}}}\n".encode(), "models.yaml")
+    assert refusal.where == "models.yaml:2" and said in str(refusal) and "SECRET" not in str(refusal)
