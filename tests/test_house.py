@@ -12,7 +12,9 @@ from forecast_gym.commands import sweep as sweeping
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.join import Joining, join
 from forecast_gym.commands.resolve import resolve
+from forecast_gym.commands.reveal import reveal
 from forecast_gym.commands.seal import seal
+from forecast_gym.commands.status import status
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.models.estimates import Estimates
 from forecast_gym.proof.trust import Trust
@@ -64,6 +66,8 @@ def test_a_new_gym_has_the_house_in_its_first_round_and_a_fresh_clone_reveals_it
     assert {time[10:] for time in book.outcomes["rain"]["oslo",]} == {"T12:00:00Z"}
     assert not [path for path in desk.files() if "reveals" in path]
     assert sweep(desk.gym).entry is None
+    assert {own.state for own in status(desk.gym, None, local=True).commits} == {"left to the sweep"}
+    assert desk.do(reveal, ROUND, "house-dumb").message.startswith("The first sweep after")
 
     git("clone", desk.gym.root, "second", cwd=tmp_path)
     desk.gym = Gym(tmp_path / "second", clock=lambda: desk.now)

@@ -197,7 +197,7 @@ def test_the_worst_horizons_drift_decides_for_all(misses, state, label):
 def test_announce(seasoned, tmp_path):
     gym = save(seasoned, tmp_path)
     assert run("announce", cwd=gym).stdout == (
-        "elm • rain • 2025-04-11 • self-timed\n80% ranges:\nh1 421 [419, 423]\nh2 431 [429, 433]\n"
+        "elm • rain • 2025-04-11 • self-timed\noslo, 80% ranges:\nh1 421 [419, 423]\nh2 431 [429, 433]\n"
         "Conf HIGH • min edge +86% vs persist • n≥40\nConf is not a probability.\n"
         "Experimental forecast, not advice.\n"
     )
@@ -248,4 +248,4 @@ def test_a_forecast_of_another_kind_is_posted_without_a_band(series, rows, line)
     diary = Diary(series)
     diary.day(None, elm=rows)
     outlook = diary.outlook().by_series["rain"]
-    assert post("elm", "rain", outlook, outlook.forecast.targets).splitlines()[1:] == [line, DISCLAIMER]
+    assert post("elm", "rain", outlook, outlook.forecast.targets).splitlines()[2:] == [line, DISCLAIMER]

@@ -7,6 +7,7 @@ from forecast_gym.commands.reports import Report
 from forecast_gym.records import paths
 from forecast_gym.records.refusals import refused
 from forecast_gym.rules.commits import round_named
+from forecast_gym.rules.house import is_the_houses
 from forecast_gym.rules.next_entry import NextEntry
 
 
@@ -37,6 +38,8 @@ def reveal(gym: Gym, entry: NextEntry, round_id: str, name: str, data: bytes | N
     sealed = standing_commit(entry.book, round_id, name)
     if sealed.revealed:
         return Report(message=f"{sealed.commit.id} is revealed already.")
+    if data is None and is_the_houses(name, entry.book):
+        return Report(message=f"The first sweep after {sealed.round.record.closes} reveals {sealed.commit.id}.")
     gym.leave(entry, {sealed.reveal_path: kept_reveal(gym, sealed) if data is None else data})
     message = f"Revealed {sealed.commit.id}. A sweep must log it before {sealed.round.record.reveal_by}."
     return Report(message=message, files=[sealed.reveal_path])

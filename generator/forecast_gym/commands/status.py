@@ -9,10 +9,19 @@ from forecast_gym.book.state import Sealed
 from forecast_gym.commands.gym import Gym
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.times import Time
+from forecast_gym.rules.house import is_the_houses
 from forecast_gym.rules.replay import Replay, replay
 
 State = Literal[
-    "not landed", "missed the close", "landed", "time-locked", "to reveal", "revealed", "scored", "forfeited"
+    "not landed",
+    "missed the close",
+    "landed",
+    "left to the sweep",
+    "time-locked",
+    "to reveal",
+    "revealed",
+    "scored",
+    "forfeited",
 ]
 
 
@@ -68,7 +77,7 @@ def status(gym: Gym, name: str | None, *, local: bool) -> Status:
             if name not in (None, proposer) or record.imported:
                 continue
             if sealed and (name or place or not sealed.ruling):
-                commits.append(Entered(sealed.commit.id, _state(sealed, now), record.reveal_by))
+                commits.append(Entered(sealed.commit.id, _state(sealed, now, book), record.reveal_by))
             if place and (not sealed or place.seq > sealed.seq):
                 commits.append(
                     Entered(
@@ -87,7 +96,7 @@ def open_rounds(book: Book, now: Time) -> list[OpenRound]:
     return sorted(found, key=lambda round_: (round_.closes, round_.id))
 
 
-def _state(sealed: Sealed, now: Time) -> State:
+def _state(sealed: Sealed, now: Time, book: Book) -> State:
     record = sealed.round.record
     if sealed.forfeited:
         return "forfeited"
@@ -95,4 +104,6 @@ def _state(sealed: Sealed, now: Time) -> State:
         return "scored" if sealed.scorings else "revealed"
     if sealed.envelope and not sealed.round.beacon:
         return "time-locked"
+    if is_the_houses(sealed.proposer, book) and now < record.reveal_by:
+        return "left to the sweep"
     return "landed" if now < record.closes else "to reveal" if now < record.reveal_by else "forfeited"

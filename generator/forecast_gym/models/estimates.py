@@ -46,8 +46,9 @@ class Estimates:
             return usable
         most = max((len(walk.errors) for walk in walks if walk), default=0)
         raise NoForecastError(
-            f"too little history: {counted(len(self.past.values), 'outcome')} can test it "
-            f"{counted(most, 'time')} at {counted(self.ahead, 'step')} ahead, and it needs {needed}"
+            "too little history: "
+            f"with {counted(len(self.past.values), 'outcome')} it has {counted(most, 'past error')} "
+            f"at {counted(self.ahead, 'step')} ahead, and needs {needed}"
         )
 
     @cached_property

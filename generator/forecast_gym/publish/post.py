@@ -36,12 +36,13 @@ def post(name: str, series: str, outlook: SeriesOutlook, targets: Sequence[Publi
     tags = [tag for tag in (forecast.grade, forecast.admission) if tag not in ("witnessed", "admitted")]
     title = f"{_cut(name, 30)} • {_cut(series, 28)} • {forecast.closes[:10]}{''.join(f' • {tag}' for tag in tags)}"
     closing = [*_claim(outlook.forecast_confidence), DISCLAIMER]
-    # Keys that every target shares say nothing about any one of them.
-    varying = [
-        key for key in targets[0].keys if key != HORIZON and len({own.keys[key] for own in forecast.targets}) > 1
-    ]
+    # What all the targets share is said once.
+    keys = [key for key in targets[0].keys if key != HORIZON]
+    varying = [key for key in keys if len({own.keys[key] for own in targets}) > 1]
+    shared = " ".join(targets[0].keys[key] for key in keys if key not in varying)
+    legend = [_cut(shared, 24)] if shared else []
     has_intervals = any(own.lower is not None for own in targets)
-    legend = [f"{float(100 - 100 * Fraction(forecast.alpha)):g}% ranges"] if has_intervals else []
+    legend += [f"{float(100 - 100 * Fraction(forecast.alpha)):g}% ranges"] if has_intervals else []
     legend += [_cut(forecast.units, 16)] if forecast.units else []
     # Each line costs a character at least, so no more than these can fit.
     lines = [_line(target, varying) for target in targets[:LIMIT]]
