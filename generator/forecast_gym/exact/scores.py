@@ -111,38 +111,24 @@ def _quantile_loss(form: Form, values: list[int], observed: int, places: int) ->
         excess = sum(values[first_above:]) - (len(values) - first_above) * at
         return weight * at - weighted + form.unit * excess
 
-    at_most, centre = bisect_right(values, observed), values[form.centre]
-    return from_losses(
-        form,
-        places,
-        loss(observed, at_most),
-        loss(centre, form.centre + 1),
-        None if twice_point is None else twice_point - 2 * observed,
-        bisect_left(values, observed),
-        at_most,
-    )
-
-
-def from_losses(
-    form: Form, places: int, loss: int, least_loss: int, twice_error: int | None, below: int, at_most: int
-) -> Score:
-    """A score from summed quantile losses, which count in steps of 1 / (unit * 10**places)."""
-    scale, per_loss, per_error = _steps(form, places)
-    total, width = per_loss * loss, per_loss * least_loss
+    at_most = bisect_right(values, observed)
+    scale, per_loss, per_error = steps(form, places)
+    total, width = per_loss * loss(observed, at_most), per_loss * loss(values[form.centre], form.centre + 1)
     return Score(
         form,
         scale,
         total,
         width,
         total - width if at_most <= form.centre else 0,
-        None if twice_error is None else twice_error * per_error,
-        below,
+        None if twice_point is None else (twice_point - 2 * observed) * per_error,
+        bisect_left(values, observed),
         at_most,
     )
 
 
 @cache
-def _steps(form: Form, places: int) -> tuple[int, int, int]:
+def steps(form: Form, places: int) -> tuple[int, int, int]:
+    """A score's scale, and how many of its steps make one of summed quantile loss, and one of twice the error."""
     numerator, denominator = form.factor.as_integer_ratio()
     return 2 * denominator * form.unit * 10**places, 2 * numerator, denominator * form.unit
 

@@ -24,8 +24,17 @@ def read_frame(file: Path) -> pl.DataFrame:
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """A double becomes its shortest decimal that reads back the same, which is what its author saw."""
-    floats = pl.selectors.float()
-    return frame.with_columns(floats.cast(pl.String).str.strip_suffix(".0"), (~floats).cast(pl.String))
+    return frame.with_columns([_text(column) for column in frame])
+
+
+def _text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return column.cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Date and len(column):
+        # Spelling a date is slow, and a column holds few.
+        days = column.unique()
+        return column.replace_strict(days, days.cast(pl.String))
+    return column.cast(pl.String)
 
 
 def table_from(frame: pl.DataFrame, name: str) -> Table:

@@ -1,6 +1,7 @@
 """The rows of one round's files, gathered into forecasts without a Python object for each row."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.world.frames import read_frame
 
 Integers = NDArray[np.int64]
+Shape = tuple[str | None, tuple[str, ...]]
 
 _OUTPUT_COLUMNS = ("output_type", "output_type_id", "value")
 
@@ -38,15 +40,16 @@ class RoundRows:
         if rows["output_type"].has_nulls():
             blank = (rows["output_type"].is_null() & self._values.is_null()).to_numpy()
             self._rows = self._rows[~blank[self._rows]]
-        firsts = forecast[self._rows].astype(np.int64)
-        self._starts = np.flatnonzero(np.diff(firsts, prepend=-1))
+        firsts = forecast[self._rows]
+        is_first = np.ones(len(firsts), dtype=bool)
+        is_first[1:] = firsts[1:] != firsts[:-1]
+        self._starts = np.flatnonzero(is_first)
         heads = runs[firsts[self._starts]]
 
         self.file: Integers = heads["file"].to_numpy()
         distinct, self.task = np.unique(heads["task"].to_numpy(), return_inverse=True)
-        self.tasks: list[tuple[str | None, ...]] = [row[:-1] for row in cells[distinct].iter_rows()]
-        self.shapes: list[tuple[str | None, tuple[str, ...]]] = []
-        self.shape = self._number_shapes(heads["output_type"].to_list(), rows["output_type_id"])
+        self.tasks: list[tuple[str | None, ...]] = [row[:-1] for row in cells[distinct].rows()]
+        self.shape, self.shapes = self._number_shapes(heads["output_type"].to_list(), rows["output_type_id"])
 
     def values(self, forecasts: Integers, order: Sequence[int]) -> pl.Series:
         """These of each forecast's values, one forecast after another."""
@@ -66,26 +69,23 @@ class RoundRows:
             return empty
         return frame
 
-    def _number_shapes(self, output_types: list[str | None], ids: pl.Series) -> Integers:
+    def _number_shapes(self, output_types: list[str | None], ids: pl.Series) -> tuple[Integers, list[Shape]]:
         """A shape is an output type and its ids as written. Few differ, so each is turned into text once."""
-        coded = ids.fill_null("").cast(pl.Categorical)
-        codes = coded.to_physical().to_numpy()[self._rows]
+        ids = ids.fill_null("").rechunk()
+        codes = ids.cast(pl.Categorical).to_physical().to_numpy()[self._rows]
         data, bounds = codes.tobytes(), (np.append(self._starts, len(codes)) * codes.itemsize).tolist()
         numbers: dict[tuple[str | None, bytes], int] = {}
-        shape = np.array(
-            [
-                numbers.setdefault((output_type, data[start:end]), len(numbers))
-                for output_type, start, end in zip(output_types, bounds, bounds[1:], strict=False)
-            ],
-            dtype=np.int64,
-        )
-        distinct = coded.unique()
-        text = dict(zip(distinct.to_physical(), map(str.strip, distinct), strict=True))
-        self.shapes = [
-            (output_type, tuple(map(text.__getitem__, np.frombuffer(own, codes.dtype).tolist())))
-            for output_type, own in numbers
+        found = [
+            numbers.setdefault((output_type, data[start:end]), len(numbers))
+            for output_type, start, end in zip(output_types, bounds, bounds[1:], strict=False)
         ]
-        return shape
+        shape = np.array(found, dtype=np.int64)
+        starts = self._starts[np.unique(shape, return_index=True)[1]].tolist()
+        examples = [
+            self._rows[at : at + len(own) // codes.itemsize] for at, (_, own) in zip(starts, numbers, strict=True)
+        ]
+        texts = map(str.strip, ids.gather(np.concatenate([shape[:0], *examples])).to_list())
+        return shape, [(own, tuple(islice(texts, len(rows)))) for (own, _), rows in zip(numbers, examples, strict=True)]
 
 
 def _runs(rows: pl.DataFrame, columns: Sequence[str], file_starts: Integers) -> tuple[pl.DataFrame, pl.DataFrame]:
