@@ -5,6 +5,8 @@ from fractions import Fraction
 from itertools import accumulate
 
 BAR = Fraction(1, 20)
+# Up to this many terms, a loop is faster than splitting.
+_RUN = 32
 
 
 def tail(claims: Mapping[Fraction, int], misses: int) -> tuple[int, int]:
@@ -54,8 +56,12 @@ def _fewer_than(alpha: Fraction, count: int, limit: int) -> int:
     miss, cover = alpha.numerator, alpha.denominator - alpha.numerator
 
     def split(start: int, stop: int) -> tuple[int, int, int]:
-        if stop - start == 1:
-            return (count - start) * miss, stop * cover, stop * cover
+        if stop - start <= _RUN:
+            up, down, total = 1, 1, 0
+            for j in range(start, stop):
+                step = (j + 1) * cover
+                up, down, total = up * ((count - j) * miss), down * step, (total + up) * step
+            return up, down, total
         middle = (start + stop) // 2
         up, down, total = split(start, middle)
         later_up, later_down, later_total = split(middle, stop)

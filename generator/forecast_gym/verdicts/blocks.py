@@ -52,8 +52,12 @@ class Blocks:
         if not len(values):
             return Estimate(None, None)
         mean = float(values.mean())
-        by_block = _clustered_error(values - mean, rounds // self.span)
-        return Estimate(mean, None if by_block is None else max(by_block, _clustered_error(values - mean, rounds) or 0))
+        residuals, in_round = values - mean, np.bincount(rounds)
+        blocks = np.arange(len(in_round)) // self.span
+        by_block = _clustered_error(residuals, blocks[rounds], np.bincount(blocks, weights=in_round))
+        if by_block is None:
+            return Estimate(mean, None)
+        return Estimate(mean, max(by_block, _clustered_error(residuals, rounds, in_round) or 0))
 
     @cached_property
     def resampled(self) -> Floats:
@@ -65,8 +69,8 @@ class Blocks:
         return rounds // self.span * min(self.count, _MAX_BOOTSTRAP_BLOCKS) // self.count
 
 
-def _clustered_error(residuals: Floats, clusters: Integers) -> float | None:
-    used = int(np.count_nonzero(np.bincount(clusters)))
+def _clustered_error(residuals: Floats, clusters: Integers, sizes: Integers) -> float | None:
+    used = int(np.count_nonzero(sizes))
     if used < 2:
         return None
     return float(np.sqrt(used / (used - 1) * (np.bincount(clusters, weights=residuals) ** 2).sum())) / len(residuals)

@@ -1,8 +1,9 @@
 """An admission record, put in numbers and in a sentence."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import cache
 
 from msgspec import Struct
 
@@ -37,6 +38,7 @@ class Certificate(Struct, frozen=True, kw_only=True):
     history: list[str]
 
 
+@cache
 def percent(alpha: str) -> str:
     """
     >>> percent("1/4"), percent("1/40"), percent("1/3")
@@ -64,26 +66,33 @@ def live_certificate(view: View, series: Series, proposer: str) -> Certificate:
 
 def shown_certificate(results: Sequence[Result], rule: Rule) -> Certificate:
     """What the rules would have said of history that no gym ran, had each outcome come at its target's time."""
-    by_round: dict[tuple[Time, str], dict[Time, list[Result]]] = defaultdict(lambda: defaultdict(list))
-    for result in results:
-        if result.alpha and result.counts:
-            target = result.target
-            # Rounds with no times have no order, so they are judged once, together.
-            by_round[target.closes, target.closes and target.round][target.time].append(result)
-    steps: dict[Time, list[tuple[str, list[Result]]]] = defaultdict(list)
-    closing: dict[Time, list[tuple[str, list[Result]]]] = defaultdict(list)
-    for (closes, name), by_time in sorted(by_round.items()):
-        closing[closes].append((name, [result for scored in by_time.values() for result in scored]))
-        for time, scored in by_time.items():
-            steps[max(time, closes)].append((name, scored))
+    alike = Counter(
+        [
+            (target.closes, target.round, target.time, result.alpha, target.series.alpha, result.covered)
+            for result in results
+            if result.alpha and result.counts
+            for target in (result.target,)
+        ]
+    )
+    closing: dict[Time, dict[str, dict[Scope, int]]] = defaultdict(dict)
+    steps: dict[Time, list[tuple[Scope, str, str, bool | None, int]]] = defaultdict(list)
+    for (closes, round_id, time, alpha, series_alpha, covered), number in sorted(
+        alike.items(), key=lambda own: own[0][:2]
+    ):
+        # Rounds with no times have no order, so they are judged once, together.
+        name = closes and round_id
+        declared = closing[closes].get(name) or closing[closes].setdefault(name, dict.fromkeys(SCOPES, 0))
+        for scope in SCOPES if alpha == series_alpha else SCOPES[:1]:
+            declared[scope] += number
+            steps[max(time, closes)].append((scope, name, alpha, covered, number))
     tally, history = Tally(), list[str]()
     for batch, time in enumerate(sorted(steps.keys() | closing.keys())):
-        for name, claims in closing.get(time, ()):
+        for name, declared in closing.get(time, {}).items():
             tally.close(name)
-            tally.declare(name, len(claims), [claim.alpha for claim in claims].count(claims[0].target.series.alpha))
+            tally.declare(name, declared["all"], declared["alpha"])
         missed = tally.records["all"].misses
-        for name, scored in steps.get(time, ()):
-            tally.count(name, batch, scored)
+        for scope, name, alpha, covered, number in steps.get(time, ()):
+            tally.records[scope].count(name, batch, alpha, covered, number, first=True)
         # Covers and closes only ever help, so a record can first fail only on a miss.
         if not history and tally.records["all"].misses > missed and tally.failure([rule]):
             history.append(f"The {rule} rule would have deadmitted it{f' on {time[:10]}' if time else ''}.")

@@ -1,6 +1,7 @@
 """Sort results into contests: like forecasts of like targets."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -86,9 +87,12 @@ class Contest:
             for name, own in self.results.items()
         }
 
+    @cached_property
+    def _closes(self) -> list[Time]:
+        return sorted([target.closes for target in self.asked])
+
     def participation(self, entrant: Entrant) -> Fraction | None:
-        since = entrant.first_close
-        opened = sum([target.closes >= since for target in self.asked])
+        opened = len(self._closes) - bisect_left(self._closes, entrant.first_close)
         return Fraction(len(self.results[entrant.name]), opened) if opened else None
 
     def is_provisional(self, share: Fraction | None) -> bool:

@@ -18,13 +18,15 @@ WRONG_OUTCOME = "the outcome is not of the kind that was forecast"
 
 def history_field(series: Series, results: Mapping[str, list[Result]]) -> Field:
     """Forecasts that no gym timed. Their targets are those that anyone has a score on."""
-    counted = {name: [result for result in results[name] if result.score] for name in sorted(results)}
-    entrants = [
-        Entrant(name, own, shown_certificate(own, series.admission), min([result.target.closes for result in own]))
-        for name, own in counted.items()
-        if own
-    ]
-    return Field(series, "imported", entrants, list({r.target: None for own in counted.values() for r in own}))
+    entrants, targets = [], dict[Target, None]()
+    # One proposer at a time, while its results are in the processor's cache.
+    for name in sorted(results):
+        if own := [result for result in results[name] if result.score]:
+            asked = [result.target for result in own]
+            targets |= dict.fromkeys(asked)
+            first_close = min([target.closes for target in asked])
+            entrants.append(Entrant(name, own, shown_certificate(own, series.admission), first_close))
+    return Field(series, "imported", entrants, list(targets))
 
 
 def grade_of(state: RoundState, target: Target) -> Grade:

@@ -47,12 +47,13 @@ class Sample:
     @cached_property
     def places(self) -> list[tuple[Form, Integers, Integers, Integers]]:
         """For each form: its rows, and how many of their values lie below, and at or below, the outcome."""
-        rows: dict[Form, list[int]] = defaultdict(list)
-        for row, score in enumerate(self.scores):
-            rows[score.form].append(row)
+        forms = [score.form for score in self.scores]
         below = np.array([score.below for score in self.scores], dtype=np.int64)
         at_most = np.array([score.at_most for score in self.scores], dtype=np.int64)
-        return [(form, np.array(own), below[own], at_most[own]) for form, own in rows.items() if form.weights]
+        numbers = {form: number for number, form in enumerate(dict.fromkeys(forms))}
+        numbered = np.fromiter(map(numbers.__getitem__, forms), np.int64, len(forms))
+        rows = {form: np.flatnonzero(numbered == number) for form, number in numbers.items() if form.weights}
+        return [(form, own, below[own], at_most[own]) for form, own in rows.items()]
 
     @cached_property
     def covered(self) -> dict[str, tuple[Integers, Floats]]:
@@ -65,6 +66,18 @@ class Sample:
             alpha: (np.concatenate([p[0] for p in own]), np.concatenate([p[1] for p in own]))
             for alpha, own in parts.items()
         }
+
+    @cached_property
+    def coverage(self) -> dict[str, Estimate]:
+        found = {}
+        alphas = {*self.covered, *(result.alpha for result in self.forfeits if result.alpha)}
+        for alpha in sorted(alphas, key=Fraction, reverse=True):
+            rows, held = self.covered.get(alpha, (np.zeros(0, dtype=np.int64), np.zeros(0)))
+            withheld = self.blocks.of([result.target for result in self.forfeits if result.alpha == alpha])
+            found[percent(alpha)] = self.blocks.mean(
+                np.append(held, np.zeros(len(withheld))), np.append(self.rounds[rows], withheld)
+            )
+        return found
 
     @cached_property
     def events(self) -> tuple[Floats, Floats, Integers, Integers]:
@@ -84,15 +97,7 @@ class Sample:
 
 def coverage(sample: Sample) -> dict[str, Estimate]:
     """By claimed percentage. A forfeit is a miss at the series' alpha."""
-    found = {}
-    alphas = {*sample.covered, *(result.alpha for result in sample.forfeits if result.alpha)}
-    for alpha in sorted(alphas, key=Fraction, reverse=True):
-        rows, held = sample.covered.get(alpha, (np.zeros(0, dtype=np.int64), np.zeros(0)))
-        withheld = sample.blocks.of([result.target for result in sample.forfeits if result.alpha == alpha])
-        found[percent(alpha)] = sample.blocks.mean(
-            np.append(held, np.zeros(len(withheld))), np.append(sample.rounds[rows], withheld)
-        )
-    return found
+    return sample.coverage
 
 
 def mean_score(sample: Sample) -> Estimate:
@@ -109,12 +114,12 @@ def metrics(sample: Sample) -> dict[str, Estimate]:
         return {}
     found = {SCORE_NAMES[scores[0].form.kind]: sample.blocks.mean(sample.totals, rounds)}
     if scores[0].width is not None:
-        width = np.array([(score.width or 0) / score.scale for score in scores])
-        over = np.array([score.over / score.scale for score in scores])
+        width = np.array([(score.width or 0) / score.scale for score in scores], dtype=np.float64)
+        over = np.array([score.over / score.scale for score in scores], dtype=np.float64)
         found["width"], found["overprediction"] = sample.blocks.mean(width, rounds), sample.blocks.mean(over, rounds)
         found["underprediction"] = sample.blocks.mean(np.maximum(sample.totals - width - over, 0), rounds)
     if scores[0].error is not None:
-        errors = np.array([(score.error or 0) / score.scale for score in scores])
+        errors = np.array([(score.error or 0) / score.scale for score in scores], dtype=np.float64)
         squared = sample.blocks.mean(errors**2, rounds)
         root = math.sqrt(squared.value or 0)
         found["mae"], found["bias"] = sample.blocks.mean(np.abs(errors), rounds), sample.blocks.mean(errors, rounds)

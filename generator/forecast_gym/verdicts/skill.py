@@ -42,16 +42,16 @@ def shared_totals(totals: Totals) -> dict[str, dict[str, int]]:
         for target in scores:
             present[target] |= bit
     # Targets with the same set of proposers are added up once, not once for each pair.
+    members = {
+        company: [company >> position & 1 for position in range(len(totals))] for company in set(present.values())
+    }
     shared: dict[str, dict[str, int]] = {}
     for name, scores in totals.items():
         sums: dict[int, int] = defaultdict(int)
         for target, total in scores.items():
             sums[present[target]] += total
-        shared[name] = {}
-        for position, rival in enumerate(totals):
-            met = [company >> position & 1 for company in sums]
-            if any(met):
-                shared[name][rival] = sum(compress(sums.values(), met))
+        meetings = zip(totals, zip(*map(members.__getitem__, sums), strict=True), strict=bool(sums))
+        shared[name] = {rival: sum(compress(sums.values(), met)) for rival, met in meetings if any(met)}
     return shared
 
 
@@ -87,7 +87,7 @@ def skill_bands(
     column = {target: position for position, target in enumerate(targets)}
     scores, present = np.zeros((2, len(totals), len(targets)))
     for row, own in enumerate(totals.values()):
-        columns = [column[target] for target in own]
+        columns = np.fromiter(map(column.__getitem__, own), np.int64, len(own))
         scores[row, columns], present[row, columns] = [total / scale for total in own.values()], 1
     groups = blocks.grouped(blocks.of(targets))
     parts = [groups == group for group in range(blocks.resampled.shape[1])]
