@@ -86,6 +86,8 @@ def import_hub(root: Path, out: Path, options: Importing, progress: Progress = s
         if options.online:
             writer.write_settings(offline=False)
             writer.gym.repository.record({paths.CONFIG: writer.gym.folder.read(paths.CONFIG)}, "Go online")
+        # Each round left a pack, and without this every later git command would open the index of each.
+        writer.gym.repository.attempt("multi-pack-index", "write")
         return _report(writer, history, out, online=options.online)
 
 
