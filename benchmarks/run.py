@@ -1,6 +1,7 @@
 """Time whole processes on the FluSight season, side by side, as ratios to polars reading the same files."""
 
 import argparse
+import compileall
 import json
 import math
 import os
@@ -10,6 +11,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from timing import COMMAND, Timing, timed
@@ -67,6 +69,13 @@ def _check_the_work(best: dict[str, Timing]) -> None:
                 sys.exit(f"evaluate and the peer disagree on {name}.")
 
 
+def _compile_the_package() -> None:
+    """Installing a wheel does this, as it did for the libraries that the peer and the floor import."""
+    spec = find_spec("forecast_gym")
+    for folder in (spec and spec.submodule_search_locations) or ():
+        compileall.compile_dir(folder, quiet=1)
+
+
 def show(timings: dict[str, Timing], against: dict[str, Timing], heading: str) -> None:
     print(f"\n| Work | Seconds | {heading} | CPU seconds | {heading}, CPU | Peak MB |\n|---|--:|--:|--:|--:|--:|")
     for name, own in timings.items():
@@ -85,6 +94,7 @@ def main() -> None:
     hub, wanted = options.hub.resolve(), {"floor", *options.only}
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}", end="")
     print("".join(f", {name} {version(name)}" for name in ("polars", "numpy", "scoringrules")))
+    _compile_the_package()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         once = measure(hub, hub / TRUTH, scratch / "once", wanted, options.repeats)
