@@ -71,9 +71,9 @@ def demo(out: Path, progress: Progress = silent) -> Demo:
     create(gym, settings, replay=True)
     state = gym.read(recompute=False)
 
-    def land(entry: NextEntry) -> None:
+    def land(entry: NextEntry, *, in_git: bool) -> None:
         raise_any(entry.refusals)
-        sweep.land(gym, sweep.complete(gym, entry)[0])
+        (sweep.land if in_git else sweep.write)(gym, sweep.complete(gym, entry)[0])
 
     # One sweep a month reveals the last round, scores the new outcome, and enters the house in the next round.
     for month in range(first, last + 1):
@@ -85,8 +85,9 @@ def demo(out: Path, progress: Progress = silent) -> Demo:
         resolve(gym, entry, series, _outcomes({own: value for own, value in temperatures.items() if own in known}))
         targets = [{"region": REGION, "horizon": str(h), "time": _start(month + h)} for h in HORIZONS]
         open_round(gym, entry, series, Planned(_start(month)[:7], _start(month, "01:00"), series.keys, targets, {}))
-        land(entry)
-    land(NextEntry(state, _start(last, "01:10")))
+        # A git revision costs as much as the rest of a sweep, so one a year records all that was logged.
+        land(entry, in_git=month % 12 == 0)
+    land(NextEntry(state, _start(last, "01:10")), in_git=True)
     site = build(gym, out / "_site").site
     return Demo(boards=record(gym, END_OF_TIME).boards(Question()).boards, gym=str(out), site=site)
 
