@@ -688,7 +688,7 @@ class Ledger:
         salted = preamble and preamble[0][0] == "salt" and re.fullmatch("[0-9a-f]{64}", preamble[0][1])
         require(salted and preamble[1:5] == bound, "unbound-reveal", "It is not salted and bound to its commit.")
         require(
-            rows and header == [*series["keys"], "time", "kind", "at", "values"],
+            (rows or "abstained" in dict(preamble)) and header == [*series["keys"], "time", "kind", "at", "values"],
             "malformed-file",
             "Its header is wrong.",
         )

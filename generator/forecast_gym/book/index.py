@@ -17,12 +17,15 @@ from forecast_gym.book.state import (
     admission,
     current,
 )
+from forecast_gym.book.studies import StudyState
+from forecast_gym.book.tables import LoggedTable
+from forecast_gym.records.experiments import Study
 from forecast_gym.records.observations import Batch, subject_keys
 from forecast_gym.records.paths import Place
 from forecast_gym.records.rows import Commit, Grade, Identity, Round, Ruling
-from forecast_gym.records.settings import Settings
+from forecast_gym.records.settings import Series, Settings
 from forecast_gym.records.targets import Result, Target
-from forecast_gym.records.times import Time
+from forecast_gym.records.times import END_OF_TIME, Time
 
 Subject = tuple[str, ...]
 
@@ -43,6 +46,8 @@ class Book:
         # By series and proposer.
         self.verdicts: dict[tuple[str, str], list[Judged]] = defaultdict(list)
         self.events: dict[tuple[str, str], list[Event]] = defaultdict(list)
+        self.tables: dict[str, LoggedTable] = {}
+        self.studies: dict[str, StudyState] = {}
         # Rounds in which something may fall due, so that a sweep never looks at the others.
         self.active: dict[str, RoundState] = {}
         self._asking: dict[tuple[str, Time], list[RoundState]] = defaultdict(list)
@@ -70,6 +75,27 @@ class Book:
         history = self.history(target.series.name, target.subject, target.time)
         vintage = counting(history, target.series.vintage, target.time, now)
         return None if vintage is None else vintage.value
+
+    def studied(self, series: Series, asked: Subject) -> str | None:
+        """The value that a backtest is scored against. Here a declared vintage does say when a value came."""
+        history = sorted(self.history(series.name, asked[:-1], asked[-1]), key=lambda vintage: vintage.known_at)
+        dated = [vintage._replace(recorded_at=vintage.known_at) for vintage in history]
+        vintage = counting(dated, series.vintage, asked[-1], END_OF_TIME)
+        return vintage.value if vintage and vintage.value else None
+
+    def is_asked(self, series: str, subject: Subject, time: Time) -> bool:
+        states = self._asking.get((series, time), ())
+        return any(target.time == time and target.subject == subject for state in states for target in state.targets)
+
+    def is_sealed(self, series: str, subject: Subject, time: Time) -> bool:
+        """Whether a study holds this outcome back. One that a round asks about is public, whatever its cycle."""
+        return any(
+            state.study.series.name == series and state.is_sealed((*subject, time)) for state in self.studies.values()
+        ) and not self.is_asked(series, subject, time)
+
+    def add_study(self, state: StudyState, study: Study) -> None:
+        self.studies[study.name] = state
+        self.subject_keys.setdefault(study.series.name, subject_keys(study.series.keys))
 
     def add_round(self, record: Round, sha256: str, moment: Moment) -> None:
         state = RoundState(record, sha256, moment, "imported" if record.imported else self.live_grade)

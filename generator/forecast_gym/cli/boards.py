@@ -2,17 +2,13 @@
 
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
+from forecast_gym.cli.terminal import Terminal, with_error
 from forecast_gym.commands.record import Boards, Comparisons
 from forecast_gym.publish import wording as words
-from forecast_gym.records.names import counted, printable
+from forecast_gym.records.names import counted
 from forecast_gym.verdicts.blocks import Estimate
 from forecast_gym.verdicts.board import Board
 from forecast_gym.verdicts.calibration import Point
@@ -29,25 +25,8 @@ class Detailed(NamedTuple):
     boards: Boards
 
 
-class _Terminal:
-    def __init__(self) -> None:
-        # A pipe has no width, and a cut-off name or number there would be lost for good.
-        self._console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000)
-
-    def say(self, text: str = "", style: str = "") -> None:
-        self._console.print(printable(text), style=style, soft_wrap=True)
-
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for name in header:
-            table.add_column(printable(name), justify="left" if name in _TEXT_COLUMNS else "right", overflow="fold")
-        for row in rows:
-            table.add_row(*map(printable, row))
-        self._console.print(table)
-
-
 def show_tables(report: Any) -> None:
-    terminal = _Terminal()
+    terminal = Terminal(_TEXT_COLUMNS)
     if isinstance(report, Boards | Detailed):
         _boards(terminal, report.boards if isinstance(report, Detailed) else report, isinstance(report, Detailed))
     elif isinstance(report, Comparisons):
@@ -56,11 +35,7 @@ def show_tables(report: Any) -> None:
         _battery(terminal, report)
 
 
-def _with_error(estimate: Estimate) -> str:
-    return words.figure(estimate.value) + ("" if estimate.se is None else f" ±{words.figure(estimate.se, 2)}")
-
-
-def _boards(terminal: _Terminal, report: Boards, detailed: bool) -> None:
+def _boards(terminal: Terminal, report: Boards, detailed: bool) -> None:
     for board in report.boards:
         _board(terminal, board)
         if detailed:
@@ -78,7 +53,7 @@ def _boards(terminal: _Terminal, report: Boards, detailed: bool) -> None:
         terminal.say(f"Or serve it: {shlex.quote(sys.argv[0])} -C {shlex.quote(str(Path(site).parent))} serve")
 
 
-def _board(terminal: _Terminal, board: Board) -> None:
+def _board(terminal: Terminal, board: Board) -> None:
     terminal.say(f"{words.title_of(board)} ({board.grade})", "bold")
     claim = words.headline_claim(board)
     columns = {
@@ -86,7 +61,7 @@ def _board(terminal: _Terminal, board: Board) -> None:
         "Proposer": [row.name + "*" * row.provisional for row in board.proposers],
         "n": [f"{row.n:,}" for row in board.proposers],
         words.SCORE_TITLES[board.score_name]: [
-            _with_error(Estimate(row.score, row.score_se)) for row in board.proposers
+            with_error(Estimate(row.score, row.score_se)) for row in board.proposers
         ],
         "Skill": [words.skill_of(board, row) if len(board.proposers) > 1 else "" for row in board.proposers],
         "95% interval": [words.interval_of(board, row) for row in board.proposers],
@@ -118,15 +93,13 @@ def _board(terminal: _Terminal, board: Board) -> None:
             )
 
 
-def _metrics(terminal: _Terminal, board: Board) -> None:
+def _metrics(terminal: Terminal, board: Board) -> None:
     terminal.say()
-    rows = [
-        (row.name, name, _with_error(estimate)) for row in board.proposers for name, estimate in row.metrics.items()
-    ]
+    rows = [(row.name, name, with_error(estimate)) for row in board.proposers for name, estimate in row.metrics.items()]
     terminal.table(["Proposer", "Metric", "Value ± standard error"], rows)
 
 
-def _calibration(terminal: _Terminal, board: Board) -> None:
+def _calibration(terminal: Terminal, board: Board) -> None:
     def cells(point: Point) -> list[str]:
         return [f"{point.claimed:.3f}", f"{point.observed:.3f}", " to ".join(f"{end:.3f}" for end in point.band or ())]
 
@@ -136,14 +109,14 @@ def _calibration(terminal: _Terminal, board: Board) -> None:
             rows += [[row.name, "coverage", *cells(point)] for point in own.coverage]
             rows += [[row.name, "reliability", *cells(point)] for point in own.reliability]
             rows += [
-                [row.name, f"PIT tenth {at}", "0.100", _with_error(share), ""] for at, share in enumerate(own.pit, 1)
+                [row.name, f"PIT tenth {at}", "0.100", with_error(share), ""] for at, share in enumerate(own.pit, 1)
             ]
     if rows:
         terminal.say()
         terminal.table(["Proposer", "Curve", "Claimed", "Observed", "95% band"], rows)
 
 
-def _comparisons(terminal: _Terminal, report: Comparisons) -> None:
+def _comparisons(terminal: Terminal, report: Comparisons) -> None:
     for found in report.comparisons:
         own = found.comparison
         terminal.say(
@@ -164,7 +137,7 @@ def _comparisons(terminal: _Terminal, report: Comparisons) -> None:
         terminal.say("They are on no board together, so they cannot be compared.")
 
 
-def _battery(terminal: _Terminal, report: "Battery") -> None:
+def _battery(terminal: Terminal, report: "Battery") -> None:
     rows = [("ok" if own.passed else "FAILED", own.refused, own.code, own.accepted) for own in report.controls]
     terminal.table(["", "Refused", "With", "Accepted"], rows)
     for check in report.known_answers:

@@ -9,7 +9,8 @@ import click
 import msgspec
 
 from forecast_gym.commands.reports import Report, reasons_block
-from forecast_gym.records.names import counted, printable
+from forecast_gym.records.canonical import to_csv
+from forecast_gym.records.names import counted, inert, printable
 from forecast_gym.records.refusals import Refusal
 from forecast_gym.world import actions
 
@@ -31,6 +32,13 @@ def show(report: Any, as_json: bool) -> None:
         click.echo(json.dumps(msgspec.to_builtins(report), indent=2, allow_nan=False))
     elif kind == "Template":
         click.echo(report.csv.encode(), nl=False)
+    elif kind == "Rows":
+        table = [report.columns, *([inert(row[column]) for column in report.columns] for row in report.rows)]
+        click.echo(to_csv(table), nl=False)
+    elif kind in ("Backtests", "Verbose", "HoldoutLedger", "Gated"):
+        from forecast_gym.cli.study_tables import show_study
+
+        show_study(report)
     elif isinstance(report, Report):
         _say([report.message, *report.notes])
     elif kind == "Status":

@@ -29,6 +29,8 @@ _PATTERNS = {
     "beacon": rf"rounds/{_ROUND}/beacon\.json",
     "reveal": rf"rounds/{_ROUND}/reveals/{_PROPOSER}\.{_SEQ}\.csv",
     "observations": r"observations/[0-9]{4}-[0-9]{2}/[0-9]{8}T[0-9]{6}Z-[0-9]{3}-[0-9a-f]{8}\.csv",
+    "table": rf"tables/{_ROUND}/{_SEQ}\.csv",
+    "experiment": rf"experiments/{_ROUND}/{_SEQ}\.(?:json|csv)",
     "rulings": rf"rounds/{_ROUND}/rulings/{_ENTRY}\.json",
     "scores": rf"scores/{_ROUND}/{_ENTRY}\.csv",
     "verdicts": rf"verdicts/{_PROPOSER}/{_ENTRY}\.json",
@@ -43,6 +45,8 @@ _NOUNS = {
     "beacon": ("beacon", ""),
     "reveal": ("reveal", ""),
     "observations": ("file of outcomes", "files of outcomes"),
+    "table": ("file of table rows", "files of table rows"),
+    "experiment": ("study record", ""),
     "rulings": ("file of rulings", "files of rulings"),
     "scores": ("file of scores", "files of scores"),
     "verdicts": ("verdict", ""),
@@ -54,6 +58,7 @@ class Place(NamedTuple):
     """What a path says about its file. The kind is "unknown" where no record lives."""
 
     kind: str
+    # Or the name of a table or a study.
     round: str = ""
     proposer: str = ""
     seq: int = 0
@@ -139,6 +144,14 @@ def beacon(round_id: str) -> str:
 
 def observations_prefix(made_at: Time) -> str:
     return f"{LEDGER}/observations/{made_at[:7]}/{re.sub('[-:]', '', made_at)}-"
+
+
+def table(name: str, seq: int) -> str:
+    return f"{LEDGER}/tables/{name}/{seq}.csv"
+
+
+def experiment(study: str, seq: int, suffix: str = "json") -> str:
+    return f"{LEDGER}/experiments/{study}/{seq}.{suffix}"
 
 
 def rulings(round_id: str, number: int) -> str:

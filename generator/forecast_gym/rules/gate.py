@@ -12,9 +12,10 @@ from forecast_gym.book.state import Judged, Moment
 from forecast_gym.proof.trust import Trust
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import MAX_FILE_BYTES, from_json
-from forecast_gym.records.refusals import Refusal, Refused, refused
+from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.records.rows import Verdict
 from forecast_gym.records.times import Time
+from forecast_gym.rules.house import keeps_off_house_names
 from forecast_gym.rules.intake import Intake, oversize
 
 MAX_FILES = 200
@@ -92,6 +93,7 @@ def judge(submission: Submission, base: Base, moment: Moment, trust: Trust) -> D
                     "Update your copy and submit again.",
                     path,
                 )
+            raise_any(keeps_off_house_names(path, data, intake.book))
             intake.take(path, data, moment, submission.git_times.get(path), judge=True)
         except Refused as error:
             # The refusal of its commit says all that there is to say about an envelope.

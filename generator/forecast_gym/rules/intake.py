@@ -1,13 +1,15 @@
 """Take one file into the book: parse it, hold it to its rules, and index it."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 from forecast_gym.book.index import Book
 from forecast_gym.book.state import Declared, Moment, Sealed
+from forecast_gym.book.tables import LoggedTable
 from forecast_gym.proof.trust import Trust
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import MAX_FILE_BYTES, from_json, sha256
+from forecast_gym.records.loads import read_load
 from forecast_gym.records.observations import read_observations
 from forecast_gym.records.paths import Place
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
@@ -15,7 +17,8 @@ from forecast_gym.records.reveals import Answers, Binding, read_reveal
 from forecast_gym.records.rows import FORMAT, Beacon, Commit, Identity, Proposer, Round
 from forecast_gym.records.settings import Settings
 from forecast_gym.records.times import END_OF_TIME, Time
-from forecast_gym.rules import commits, observations, setup
+from forecast_gym.rules import commits, observations, setup, tables
+from forecast_gym.rules.experiments import take_step
 
 
 class Intake:
@@ -85,6 +88,12 @@ class Intake:
             batch = read_observations(data)
             hold(observations.observation_refusals(batch, path, book, moment))
             book.add_observations(batch, path, moment)
+        elif place.kind == "table":
+            read = cache(partial(read_load, data))
+            hold(tables.load_refusals(read, path, book, moment))
+            book.tables.setdefault(place.round, LoggedTable()).add(read, moment.time)
+        elif place.kind == "experiment":
+            take_step(path, data, book, moment, hold)
         else:
             raise stray_file()
         return None

@@ -7,10 +7,11 @@ from forecast_gym.book.state import Logged, Moment
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256, to_json
 from forecast_gym.records.config import read_settings
-from forecast_gym.records.refusals import Refusal, Refused, refused
+from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.records.rows import Added, Entry
 from forecast_gym.records.times import END_OF_TIME, Time, shifted
 from forecast_gym.rules import chain, claims
+from forecast_gym.rules.house import keeps_off_house_names
 from forecast_gym.rules.replay import Replay
 
 
@@ -37,8 +38,9 @@ class NextEntry:
         self._added: list[Added] = []
         self._claimed: dict[str, bytes] = {}
 
-    def offer(self, path: str, data: bytes, git_time: Time | None = None) -> None:
+    def offer(self, path: str, data: bytes, git_time: Time | None = None, *, by_house: bool = False) -> None:
         """Accept a file, or raise."""
+        raise_any(() if by_house else keeps_off_house_names(path, data, self.book))
         if path in self.book.hashes:
             raise refused("changed-file", "The ledger holds this file already.", "Files are only ever added.", path)
         git_time = git_time if paths.place(path).kind == "commit" else None

@@ -1,0 +1,104 @@
+"""Ways to change the future and nothing else. An honest forecast is the same under all of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+
+from forecast_gym.backtest.knowledge import Knowledge
+from forecast_gym.book.tables import History, Version
+from forecast_gym.exact.numbers import canonical, is_canonical
+from forecast_gym.exact.resampling import uniforms
+from forecast_gym.records.times import Time
+
+Alteration = Callable[[Knowledge, Time], Knowledge]
+
+
+def wild_inputs(knowledge: Knowledge, as_of: Time, only: str | None = None) -> Knowledge:
+    """Every row still to come is at once superseded by a wild one."""
+    spared = {key for keys in knowledge.subject_keys.values() for key in keys}
+    return _each_table(knowledge, only, lambda history: _wild(history, as_of, spared))
+
+
+def removed_inputs(knowledge: Knowledge, as_of: Time, only: str | None = None) -> Knowledge:
+    """Nothing is added, revised or withdrawn after the date. It finds hindsight in text, which has no wild value."""
+    return _each_table(knowledge, only, lambda history: history.until(as_of).versions)
+
+
+def removed_revisions(knowledge: Knowledge, as_of: Time, only: str | None = None) -> Knowledge:
+    """New rows still come, but none that is known at the date is ever corrected."""
+
+    def unrevised(history: History) -> list[Version]:
+        known = {version[1] for version in history.until(as_of).versions}
+        return [version for version in history.versions if version[0] <= as_of or version[1] not in known]
+
+    return _each_table(knowledge, only, unrevised)
+
+
+def shuffled_outcomes(knowledge: Knowledge, as_of: Time) -> Knowledge:
+    def shuffled(values: list[str], _: list[str]) -> list[str]:
+        order = uniforms(f"shuffle {as_of}", (1, len(values)))[0].argsort(kind="stable").tolist()
+        # Each takes the next one's value in a random circle, so that none keeps its own.
+        taken = dict(zip(order, order[1:] + order[:1], strict=True))
+        return [values[taken[position]] for position in range(len(values))]
+
+    return _each_series(knowledge, as_of, shuffled)
+
+
+def shifted_outcomes(knowledge: Knowledge, as_of: Time) -> Knowledge:
+    """Numbers rise by more than their whole range, which a shuffle cannot show. Categories move on by one."""
+
+    def shifted(values: list[str], every: list[str]) -> list[str]:
+        kinds = sorted(set(every))
+        if not all(map(is_canonical, kinds)) or set(kinds) <= {"0", "1"}:
+            kinds = ["0", "1"] if set(kinds) <= {"0", "1"} else kinds
+            return [kinds[(kinds.index(value) + 1) % len(kinds)] for value in values]
+        numbers = list(map(Decimal, kinds))
+        return [canonical(str(Decimal(value) + max(numbers) - min(numbers) + 1)) for value in values]
+
+    return _each_series(knowledge, as_of, shifted)
+
+
+def _each_table(knowledge: Knowledge, only: str | None, alter: Callable[[History], list[Version]]) -> Knowledge:
+    altered = {
+        name: History(history.shape, alter(history), history.declared) if only in (None, name) else history
+        for name, history in knowledge.tables.items()
+    }
+    return knowledge._replace(tables=altered)
+
+
+def _each_series(knowledge: Knowledge, as_of: Time, alter: Callable[[list[str], list[str]], list[str]]) -> Knowledge:
+    """`alter` gets a series' values still to come, and all its values."""
+    outcomes, future, every = list(knowledge.outcomes), defaultdict[str, list[int]](list), defaultdict(list)
+    for position, (known_at, series, _, _, value, _) in enumerate(outcomes):
+        if value:
+            every[series].append(value)
+            future[series] += [position] if known_at > as_of else []
+    for series, positions in future.items():
+        values = alter([outcomes[position][4] for position in positions], every[series]) if positions else []
+        for position, value in zip(positions, values, strict=True):
+            known_at, _, subject, time, _, reason = outcomes[position]
+            outcomes[position] = known_at, series, subject, time, value, reason
+    return knowledge._replace(outcomes=outcomes)
+
+
+def _wild(history: History, as_of: Time, spared: set[str]) -> list[Version]:
+    columns = [own for own in history.shape.columns if own not in spared.union(history.shape.keys)]
+    swaps = {column: dict(_farthest([row[column] for _, _, row, _ in history.versions])) for column in columns}
+    versions = []
+    for version in history.versions:
+        since, key, row, withdrawn = version
+        versions.append(version)
+        if since > as_of and not withdrawn:
+            versions.append(
+                (since, key, row | {own: swap.get(row[own], row[own]) for own, swap in swaps.items()}, False)
+            )
+    return versions
+
+
+def _farthest(cells: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """For a column of numbers, the end of its range that is farthest from each: wild, yet nothing a model rejects."""
+    distinct = set(cells) - {""}
+    if distinct and all(map(is_canonical, distinct)):
+        low, high = min(distinct, key=Decimal), max(distinct, key=Decimal)
+        middle = (Decimal(low) + Decimal(high)) / 2
+        yield from ((cell, high if Decimal(cell) < middle else low) for cell in distinct)

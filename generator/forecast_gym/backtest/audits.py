@@ -1,0 +1,92 @@
+"""Hindsight in the data itself. No canary can find it, because the ledger has been told that it was knowable."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from forecast_gym.backtest.knowledge import Knowledge
+from forecast_gym.book.tables import History, Row
+from forecast_gym.exact.numbers import is_canonical
+from forecast_gym.records.times import Time
+
+# Fewer different outcomes than this can be matched by an honest column, such as who held a seat.
+_MIN_OUTCOMES = 10
+_MATCHING = 0.9
+_ROUNDING = 0.051
+_SAMPLED_ROWS = 200
+
+
+def hindsight_in(name: str, history: History, tables: Mapping[str, History]) -> Iterator[str]:
+    """What a table of its kind could not look like, had it been kept as things happened."""
+    kind, versions = history.shape.kind, history.versions
+    never_changed = len({version[1] for version in versions}) == len(versions)
+    if kind == "post-outcome":
+        yield f"{name} is derived from outcomes, and is no input to a forecast."
+    if kind == "revised" and never_changed:
+        yield f"{name} is of figures that get revised, and holds one vintage of each."
+    if kind in ("candidates", "sources") and never_changed:
+        yield f"Nobody ever leaves {name} or changes in it, so it is the final list."
+    if kind == "sources":
+        yield from _absent_sources(name, history, tables)
+    if (about := history.shape.about) and (early := [own for own in versions if not own[3] and own[0] < own[2][about]]):
+        since, key, row, _ = early[0]
+        yield f"In {name}, {', '.join(key)} is known from {since}, before the {row[about]} that it describes."
+
+
+def _absent_sources(name: str, roster: History, tables: Mapping[str, History]) -> Iterator[str]:
+    keys, listed = roster.shape.keys, {version[1] for version in roster.versions}
+    for other, history in tables.items():
+        if other != name and set(keys) <= set(history.shape.columns):
+            cited = {tuple(row[key] for key in keys) for _, _, row, withdrawn in history.versions if not withdrawn}
+            if absent := sorted(cited - listed):
+                yield f"{other} has rows from {', '.join(absent[0])}, which {name} has forgotten."
+
+
+def outcomes_in(name: str, history: History, knowledge: Knowledge, series: str) -> Iterator[str]:
+    """A column that is the outcome before it is known, or two whose sum or difference is."""
+    keys = knowledge.subject_keys.get(series, ())
+    if not set(keys) <= set(history.shape.columns):
+        return
+    pairs = _with_next_outcome(history, knowledge, series)
+    pairs = pairs[:: max(1, len(pairs) // _SAMPLED_ROWS)]
+    outcomes = np.array([value for _, value in pairs])
+    if len(set(outcomes)) < _MIN_OUTCOMES:
+        return
+    columns = {
+        column: np.array([float(row[column]) if is_canonical(row[column]) else np.nan for row, _ in pairs])
+        for column in history.shape.columns
+    }
+    columns = {column: cells for column, cells in columns.items() if np.isfinite(cells).any()}
+    # Within rounding, unless the outcomes lie so close together that anything would be.
+    near = min(_ROUNDING, float(outcomes.std()) / 100)
+
+    def matches(values: np.ndarray) -> bool:
+        return bool((np.abs(np.abs(values) - np.abs(outcomes)) <= near).mean() >= _MATCHING)
+
+    alone = [column for column, cells in columns.items() if matches(cells)]
+    together = (
+        f"{first} with {second}"
+        for (first, a), (second, b) in combinations(columns.items(), 2)
+        if matches(a - b) or matches(a + b)
+    )
+    if found := alone[0] if alone else next(together, None):
+        yield f"In {name}, {found} gives the outcome before it is known."
+
+
+def _with_next_outcome(history: History, knowledge: Knowledge, series: str) -> Sequence[tuple[Row, float]]:
+    first: dict[tuple[tuple[str, ...], Time], tuple[Time, float]] = {}
+    for known_at, name, subject, time, value, _ in knowledge.outcomes:
+        if name == series and is_canonical(value):
+            first.setdefault((subject, time), (known_at, float(value)))
+    coming = defaultdict(list)
+    for (subject, _), known in first.items():
+        coming[subject].append(known)
+    keys, pairs = knowledge.subject_keys.get(series, ()), []
+    for since, _, row, withdrawn in history.versions:
+        own = coming.get(tuple(row[key] for key in keys), [])
+        if not withdrawn and (at := bisect_right(own, (since, np.inf))) < len(own):
+            pairs.append((row, own[at][1]))
+    return pairs

@@ -1,0 +1,76 @@
+"""The five designs. Each only takes outcomes away from a model: none ever gives it a later one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from forecast_gym.book.index import Subject
+from forecast_gym.book.studies import StudyState, cycle_ends, targets_by_name
+from forecast_gym.records.experiments import CYCLE, Design, Study
+from forecast_gym.records.observations import subject_keys
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.runs import Asked
+from forecast_gym.records.times import Time
+
+
+class Fold(NamedTuple):
+    # What is held out. Empty where nothing is.
+    name: str
+    hides: Callable[[Subject, Time], bool]
+    scored: frozenset[Asked]
+    # Whether its forecasts make up the result, or are only compared with it.
+    counts: bool = True
+
+
+def default_cycles(state: StudyState, design: Design, screen: int | None, now: Time) -> list[str]:
+    """A screening takes the earliest open cycles, which are worth least, and leaves the rest for the gate."""
+    ends = cycle_ends(state.study)
+    complete = [name for name in state.cycles if ends[name] <= now]
+    if design == "terminal":
+        return complete[-1:]
+    open_ = [name for name in complete if not state.cycles[name].sealed]
+    return open_[:screen] if screen else open_
+
+
+def folds_of(study: Study, design: Design, cycles: Sequence[str]) -> list[Fold]:
+    targets, order = targets_by_name(study), list(cycle_ends(study))
+    chosen = {asked: target for asked, target in targets.items() if target[CYCLE] in cycles}
+    whole = Fold("", lambda subject, time: False, frozenset(chosen))
+    if design in ("rolling", "terminal"):
+        return [whole]
+    if design == "leave-one-out":
+        later = {name: set(order[position + 1 :]) for position, name in enumerate(order)}
+        return [
+            whole,
+            *(
+                Fold(name, _hiding(study, CYCLE, name), scored, counts=False)
+                for name in order
+                if (scored := frozenset(asked for asked, target in chosen.items() if target[CYCLE] in later[name]))
+            ),
+        ]
+    setting = "geography" if design == "geographic" else "office"
+    if (column := getattr(study, setting)) is None:
+        remedy = f"Set `{setting}` in the study to the column that holds it."
+        raise refused("no-such-design", f"{study.name} names no {setting} to hold out.", remedy, study.name)
+    return [
+        Fold(
+            value,
+            _hiding(study, column, value),
+            frozenset(a for a, target in chosen.items() if target[column] == value),
+        )
+        for value in sorted({target[column] for target in chosen.values()})
+    ]
+
+
+def _hiding(study: Study, column: str, value: str) -> Callable[[Subject, Time], bool]:
+    """History that is no target of the study is hidden too, where its keys show that it belongs to the group."""
+    targets, keys, groups = targets_by_name(study), subject_keys(study.series.keys), defaultdict(set)
+    for asked, target in targets.items() if column != CYCLE else ():
+        groups[asked[:-1]].add(target[column])
+
+    def hides(subject: Subject, time: Time) -> bool:
+        if target := targets.get((*subject, time)):
+            return target[column] == value
+        return subject[keys.index(column)] == value if column in keys else value in groups.get(subject, ())
+
+    return hides

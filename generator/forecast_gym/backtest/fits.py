@@ -1,0 +1,50 @@
+"""One fit: what a worker is sent, and what it sends back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from forecast_gym.backtest.grid import Date
+from forecast_gym.backtest.knowledge import Knowledge
+from forecast_gym.exact.scores import Forecast
+from forecast_gym.records.references import Reference
+
+
+class Job(NamedTuple):
+    model: Reference
+    date: Date
+    fold: str
+    # What sets it apart from the walk's own fit at this date, such as a canary's alteration.
+    purpose: str
+    # Called only if the fit is not saved already. The worker gets just the part that was known at the date.
+    knowledge: Callable[[], Knowledge]
+    warm: dict[str, object] | None = None
+
+    @property
+    def name(self) -> str:
+        return repr((self.model.call, self.date.as_of, self.date.cycle, self.fold, self.purpose))
+
+
+class Fit(NamedTuple):
+    # Each forecast with the position of its question.
+    answers: Sequence[tuple[int, Forecast]]
+    reported: Mapping[str, object]
+    tables_read: frozenset[str]
+    # The files and hosts that it reached around its View.
+    outside: frozenset[str]
+    warm: dict[str, object] | None
+
+
+class Fitter(Protocol):
+    """Runs one model's code. A fit that fails is raised as a refusal that names its date."""
+
+    # The names of the function's parameters.
+    parameters: frozenset[str]
+    # All that any fit or feature has read, through its View and around it.
+    tables_read: set[str]
+    outside: set[str]
+
+    def featured(self, knowledge: Knowledge, purpose: str) -> Knowledge:
+        """With the model's features built afresh from it."""
+
+    def fit(self, jobs: Sequence[Job], task: str, done: int = 0, total: int = 0) -> list[Fit]:
+        """In the order of the jobs, whatever the order in which they finish."""

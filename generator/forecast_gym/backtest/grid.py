@@ -1,0 +1,74 @@
+"""The dates at which a study forecasts, and what it asks at each."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from forecast_gym.book.studies import targets_by_name
+from forecast_gym.records.experiments import CYCLE, Study
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.runs import Asked
+from forecast_gym.records.settings import HORIZON
+from forecast_gym.records.targets import Target, is_nowcast
+from forecast_gym.records.times import Time, shifted
+
+MAX_QUESTIONS = 5_000_000
+
+
+class Question(NamedTuple):
+    asked: Asked
+    # Which of the grid's leads, from 1 for the nearest. It is the `horizon` of a series that has that key.
+    step: int
+    tier: int
+
+
+class Date(NamedTuple):
+    as_of: Time
+    cycle: str
+    questions: Sequence[Question]
+
+    def targets(self, study: Study) -> list[Target]:
+        """As a live round would give them. The study's other columns stay out, since hindsight may have set them."""
+        series = study.series
+        nowcast = {time: is_nowcast(series, self.as_of, time) for time in {own.asked[-1] for own in self.questions}}
+        targets = []
+        for asked, step, _ in self.questions:
+            cells = iter(asked)
+            keys = {key: str(step) if key == HORIZON else next(cells) for key in series.keys}
+            targets.append(Target(series, self.cycle, self.as_of, asked[-1], keys, series.labels, nowcast[asked[-1]]))
+        return targets
+
+
+def leads_of(study: Study) -> list[tuple[timedelta, int]]:
+    """Each lead, nearest first, with its tier."""
+    return [(lead, number) for number, tier in enumerate(study.grid) for lead in tier.leads()]
+
+
+def dates_of(study: Study, cycles: Collection[str]) -> list[Date]:
+    leads, by_time = leads_of(study), defaultdict(list)
+    if (count := len(leads) * len(study.targets)) > MAX_QUESTIONS:
+        problem = f"The grid asks {count:,} questions, past the limit of {MAX_QUESTIONS:,}."
+        raise refused("oversize-study", problem, "Use wider steps, or fewer targets.", study.name)
+    for asked, target in targets_by_name(study).items():
+        if target[CYCLE] in cycles:
+            by_time[target["time"], target[CYCLE]].append(asked)
+    questions: dict[tuple[Time, str], list[Question]] = defaultdict(list)
+    for (time, cycle), own in sorted(by_time.items()):
+        for step, (lead, tier) in enumerate(leads, 1):
+            questions[shifted(time, -lead), cycle] += [Question(asked, step, tier) for asked in own]
+    return [Date(as_of, cycle, own) for (as_of, cycle), own in sorted(questions.items())]
+
+
+def stratified(dates: Sequence[Date], count: int) -> list[Date]:
+    """About `count` dates: as many from each tier, spread evenly over the cycles."""
+    tiers = defaultdict(list)
+    for date in dates:
+        tiers[min(question.tier for question in date.questions)].append(date)
+    each = -(-count // len(tiers))
+    chosen = {
+        (date.as_of, date.cycle): date
+        for own in tiers.values()
+        for date in (own[(2 * pick + 1) * len(own) // (2 * each)] for pick in range(each))
+    }
+    return [chosen[key] for key in sorted(chosen)]

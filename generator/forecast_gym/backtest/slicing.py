@@ -1,0 +1,114 @@
+"""The slices that a forecast falls in. Each is settled by what was known at its date, never by its outcome."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from fractions import Fraction
+from itertools import pairwise
+
+from forecast_gym.backtest.grid import Question, leads_of
+from forecast_gym.backtest.knowledge import Knowledge
+from forecast_gym.book.studies import targets_by_name
+from forecast_gym.book.tables import Row, Version
+from forecast_gym.exact.scores import Forecast
+from forecast_gym.records.experiments import HORIZON_SLICE, Slice, Study
+from forecast_gym.records.names import suggestion
+from forecast_gym.records.observations import subject_keys
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.runs import Asked
+from forecast_gym.records.times import Time
+
+NONE = "none"
+# With more leads than this, each tier is one slice.
+_MOST_LEADS = 8
+
+
+class Slicer:
+    def __init__(self, study: Study, knowledge: Knowledge) -> None:
+        self._study, self._keys = study, subject_keys(study.series.keys)
+        unsliced = {*self._keys, "time"} - {*study.by, study.geography, study.office}
+        self._labels = {
+            asked: {column: cell for column, cell in target.items() if column not in unsliced}
+            for asked, target in targets_by_name(study).items()
+        }
+        leads = leads_of(study)
+        tiers = [f"{tier.nearest} to {tier.within}" for tier in study.grid]
+        self._leads = [_in_words(lead) if len(leads) <= _MOST_LEADS else tiers[tier] for lead, tier in leads]
+        self._rules = {name: self._rule(name, own, knowledge) for name, own in study.slices.items()}
+
+    def of(self, question: Question, as_of: Time, forecasts: Sequence[Forecast]) -> dict[str, str]:
+        found = self._labels[question.asked] | {HORIZON_SLICE: self._leads[question.step - 1]}
+        for name, rule in self._rules.items():
+            found[name] = rule(question.asked, as_of, forecasts)
+        return found
+
+    def _rule(self, name: str, own: Slice, knowledge: Knowledge) -> Callable[[Asked, Time, Sequence[Forecast]], str]:
+        if own.margin is not None:
+            centre, band = Fraction(own.margin), _banding(own.edges)
+            return lambda _, __, forecasts: NONE if (at := _point(forecasts)) is None else band(abs(at - centre))
+        table, _, column = (own.commonest or "").rpartition(".")
+        rows = self._rows(name, own.count or table, column, knowledge)
+        if own.count:
+            band = _banding(own.edges, whole=True)
+            return lambda asked, as_of, _: band(len(rows(asked, as_of)))
+
+        def commonest(asked: Asked, as_of: Time, _: Sequence[Forecast]) -> str:
+            counts = Counter([row[column] for row in rows(asked, as_of)])
+            return max(sorted(counts), key=counts.__getitem__, default="") or NONE
+
+        return commonest
+
+    def _rows(self, name: str, table: str, column: str, knowledge: Knowledge) -> Callable[[Asked, Time], list[Row]]:
+        """A target's rows are those with its keys that came since the last target with the same keys."""
+        if table not in knowledge.tables:
+            remedy = f"{suggestion(table, knowledge.tables)}Load it, or take the slice out of the study."
+            raise refused("unknown-table", f"The slice {name} needs a table {table}.", remedy, self._study.name)
+        history = knowledge.tables[table]
+        if absent := [own for own in (*self._keys, column) if own and own not in history.shape.columns]:
+            problem = f"The slice {name} needs the column {absent[0]} in {table}."
+            raise refused("missing-column", problem, "Take the slice out of the study.", self._study.name)
+        by_subject: dict[tuple[str, ...], list[Version]] = defaultdict(list)
+        for version in history.versions:
+            by_subject[tuple(version[2][key] for key in self._keys)].append(version)
+        before = {later: own[-1] for own, later in pairwise(sorted(self._labels)) if own[:-1] == later[:-1]}
+
+        def rows(asked: Asked, as_of: Time) -> list[Row]:
+            start = before.get(asked, "")
+            newest = {own[1]: own for own in by_subject.get(asked[:-1], ()) if start < own[0] <= as_of}
+            return [own[2] for own in newest.values() if not own[3]]
+
+        return rows
+
+
+def _in_words(lead: timedelta) -> str:
+    seconds = int(lead.total_seconds())
+    return next(
+        f"{seconds // n}{unit}" for unit, n in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)) if not seconds % n
+    )
+
+
+def _banding(edges: Sequence[str], *, whole: bool = False) -> Callable[[Fraction | int], str]:
+    """Each edge starts a band.
+
+    >>> [_banding(["1", "4", "11"], whole=True)(count) for count in (0, 3, 4, 11)]
+    ['0', '1 to 3', '4 to 10', '11 or more']
+    """
+    numbers = [Fraction(edge) for edge in edges]
+    bounds: Sequence[Fraction | int] = [-(-number // 1) for number in numbers] if whole else numbers
+    if whole:
+        names = [str(low) if low >= high - 1 else f"{low} to {high - 1}" for low, high in pairwise([0, *bounds])]
+    else:
+        names = [f"under {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges))]
+    names.append(f"{edges[-1]} or more")
+    return lambda value: names[bisect_right(bounds, value)]
+
+
+def _point(forecasts: Sequence[Forecast]) -> Fraction | None:
+    """The median or, failing that, the midpoint or the mean."""
+    for own in forecasts:
+        middle = (1, 1) if own.form.kind == "interval" and len(own.values) == 3 else own.form.middle
+        if middle := (0, 0) if own.form.kind == "mean" else middle:
+            values = sorted(own.values)
+            return Fraction(values[middle[0]] + values[middle[1]], 2 * 10**own.places)
+    return None

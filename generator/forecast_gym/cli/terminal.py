@@ -1,0 +1,40 @@
+"""Lines and tables for a person to read."""
+
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from forecast_gym.publish import wording as words
+from forecast_gym.records.names import printable
+
+if TYPE_CHECKING:
+    from forecast_gym.verdicts.blocks import Estimate
+
+
+class Terminal:
+    def __init__(self, text_columns: Collection[str]) -> None:
+        """Columns of any other name hold figures, and line up on the right."""
+        self._text_columns = text_columns
+        # A pipe has no width, and a cut-off name or number there would be lost for good.
+        self._console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000)
+
+    def say(self, text: str = "", style: str = "") -> None:
+        self._console.print(printable(text), style=style, soft_wrap=True)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name in header:
+            table.add_column(
+                printable(name), justify="left" if name in self._text_columns else "right", overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*map(printable, row))
+        self._console.print(table)
+
+
+def with_error(estimate: "Estimate") -> str:
+    return words.figure(estimate.value) + ("" if estimate.se is None else f" ±{words.figure(estimate.se, 2)}")

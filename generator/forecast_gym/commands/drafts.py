@@ -1,0 +1,65 @@
+"""Put a study's records in the ledger at once, so that no result is ever ahead of its record."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from forecast_gym.book.index import Book
+from forecast_gym.book.studies import StudyState
+from forecast_gym.commands import sweep
+from forecast_gym.commands.gym import Gym
+from forecast_gym.records import paths
+from forecast_gym.records.canonical import to_json
+from forecast_gym.records.experiments import AnyStep
+from forecast_gym.records.names import suggestion
+from forecast_gym.records.refusals import Refused, raise_any, refused
+from forecast_gym.rules.next_entry import NextEntry
+from forecast_gym.world.remotes import Remote
+
+PUSH = "This gym is swept on GitHub: commit and push what waits in ledger/, or the record lacks it."
+
+
+class Draft:
+    """Files that the rules have accepted, and that are logged together."""
+
+    def __init__(self, entry: NextEntry) -> None:
+        self.entry, self.book = entry, entry.book
+        self.files: dict[str, bytes] = {}
+        self.notes: list[str] = []
+
+    def add(self, files: Mapping[str, bytes], where: Callable[[str], str] = str) -> None:
+        """`where` turns a place in the ledger into the place in the user's own file."""
+        for path, data in files.items():
+            try:
+                self.entry.offer(path, data)
+            except Refused as error:
+                raise Refused(*(refusal.moved(where(refusal.where)) for refusal in error.refusals)) from None
+            self.files[path] = data
+
+    def step(self, study: str, record: AnyStep | bytes, where: str = "") -> str:
+        number = len(self.book.studies[study].steps) + 1 if study in self.book.studies else 1
+        path = paths.experiment(study, number, "csv" if isinstance(record, bytes) else "json")
+        self.add({path: record if isinstance(record, bytes) else to_json(record)}, lambda _: where or study)
+        return path
+
+
+@contextmanager
+def logged(gym: Gym) -> Iterator[Draft]:
+    """A gym on GitHub has its one writer there, so in its clone the files wait."""
+    with gym.drafting() as entry:
+        draft = Draft(entry)
+        yield draft
+        if not draft.files:
+            return
+        gym.folder.write(draft.files)
+        if (remote := Remote.upstream(gym.repository)) and remote.full_name:
+            draft.notes.append(PUSH)
+        else:
+            swept = sweep.land(gym, sweep.prepare(gym))
+            raise_any(refusal for refusal in swept.refusals if refusal.where in draft.files)
+
+
+def study_named(book: Book, name: str) -> StudyState:
+    if name not in book.studies:
+        remedy = f"{suggestion(name, book.studies)}Register one with `forecast-gym study FILE`."
+        raise refused("unknown-study", f"There is no study {name[:100]}.", remedy)
+    return book.studies[name]

@@ -1,0 +1,30 @@
+"""Read a table, or a series' outcomes, as of a moment: what a model would be given."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from forecast_gym.book.view import as_of
+from forecast_gym.commands.gym import Gym
+from forecast_gym.records.loads import TIME_FIELDS
+from forecast_gym.records.times import Time
+from forecast_gym.verdicts.selection import Condition, passes, require_columns
+
+
+class Rows(Struct):
+    as_of: Time
+    columns: list[str]
+    rows: list[dict[str, str]]
+
+
+def read(gym: Gym, name: str, moment: Time | None, where: Sequence[Condition], *, versions: bool) -> Rows:
+    """Without a moment it is now, which is all that live use is."""
+    book = gym.read(recompute=False).book
+    view = as_of(book, moment or gym.clock())
+    if name not in book.tables and book.settings.series_named(name):
+        rows, columns = view.outcomes(name), [*book.subject_keys.get(name, ()), "time", "value", "known_at"]
+    else:
+        rows = view.versions(name) if versions else view.table(name)
+        columns = [*book.tables[name].history.shape.columns, *TIME_FIELDS]
+    require_columns((condition.column for condition in where), columns)
+    return Rows(view.moment, columns, [row for row in rows if passes(row, where)])

@@ -1,0 +1,130 @@
+"""Register a study, unseal a cycle, and show the holdout ledger."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from forecast_gym.backtest.grid import dates_of
+from forecast_gym.book.index import Book
+from forecast_gym.book.studies import StudyState
+from forecast_gym.commands.drafts import logged, study_named
+from forecast_gym.commands.gym import Gym, choose_series
+from forecast_gym.commands.reports import Report
+from forecast_gym.records.config import MAX_YAML_BYTES
+from forecast_gym.records.experiments import CYCLE, Unsealing
+from forecast_gym.records.names import counted
+from forecast_gym.records.observations import subject_keys
+from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS, own_rows, read_targets, time_column
+from forecast_gym.records.refusals import refused
+from forecast_gym.records.settings import HORIZON, Series
+from forecast_gym.records.study_files import Described, read_study
+from forecast_gym.records.targets import Target
+from forecast_gym.verdicts.holdout import Cycle, holdout
+from forecast_gym.verdicts.selection import PERIODS, columns_of
+from forecast_gym.world.inputs import load_table, read_input
+
+
+class Registered(Report, kw_only=True):
+    study: str
+
+
+class HoldoutLedger(Struct):
+    cycles: list[Cycle]
+    # A sentence on each study.
+    studies: dict[str, str]
+    notes: list[str]
+
+
+def register_study(gym: Gym, file: Path) -> Registered:
+    """A file that says what is registered already changes nothing; any other amends the study of its name."""
+    described = read_study(read_input(file, MAX_YAML_BYTES), str(file), file.stem)
+    with logged(gym) as draft:
+        book = draft.book
+        series = choose_series(book.settings, described.series)
+        keys = series.keys or book.subject_keys.get(series.name)
+        if keys is None:
+            remedy = f"Load them first: `forecast-gym load FILE --series {series.name} --lag DELAY`."
+            raise refused("no-outcomes", f"{series.name} has no outcomes, and names no keys.", remedy, str(file))
+        series = replace(series, keys=keys, schedule=None, sources=())
+        study = described.study(series, _targets(described, series, book, file))
+        before = book.studies.get(study.name)
+        if before and before.study == study:
+            return Registered(message=f"{study.name} is registered as this file has it.", study=study.name)
+        dates = len(dates_of(study, {target[CYCLE] for target in study.targets}))
+        draft.step(study.name, study, str(file))
+    state = book.studies[study.name]
+    return Registered(
+        message=f"{'Amended' if before else 'Registered'} {study.name}: {counted(len(study.targets), 'target')} in "
+        f"{counted(len(state.cycles), 'cycle')}, forecast at {counted(dates, 'date')}.",
+        files=list(draft.files),
+        notes=[*_notes(state, book, draft.entry.moment.time), *draft.notes],
+        study=study.name,
+    )
+
+
+def _targets(described: Described, series: Series, book: Book, file: Path) -> list[dict[str, str]]:
+    keys = subject_keys(series.keys)
+    if described.targets:
+        table = own_rows(load_table(file.parent / described.targets, keys), series)
+        unused = {time_column(table, series), HORIZON, "series", *series.labels, *OUTCOME_COLUMNS, *keys}
+        labels = [column for column in table.columns if column not in unused]
+        rows = read_targets(table, series, [*keys, *labels])
+    else:
+        known = book.outcomes[series.name].items()
+        rows = [dict(zip(keys, subject, strict=True), time=time) for subject, times in known for time in times]
+    rows = [row for row in rows if described.since <= row["time"] <= described.until]
+    if not rows:
+        raise described.document.refused(("targets",), f"there are none: {series.name} has no outcome in its period")
+    column = described.cycle or (CYCLE if CYCLE in rows[0] else "year")
+    if column not in rows[0] and column not in PERIODS:
+        raise described.document.refused((CYCLE,), f"it is none of {', '.join([*rows[0], *PERIODS])}")
+    for row in rows:
+        row[CYCLE] = row.get(column) or columns_of(Target(series, "", "", row["time"], {}, {}, False))[column]
+    return sorted(rows, key=lambda row: [row[column] for column in ("time", *keys)])
+
+
+def _notes(state: StudyState, book: Book, now: str) -> Iterator[str]:
+    series = state.study.series.name
+    if sealed := [name for name, cycle in state.cycles.items() if cycle.sealed]:
+        yield f"Sealed: {', '.join(sealed)}. No model reads those outcomes, live or in a backtest, until `unseal`."
+    counts: Counter[str] = Counter()
+    for asked in state.targets:
+        history = book.history(series, asked[:-1], asked[-1])
+        counts["public"] += state.is_sealed(asked) and book.is_asked(series, asked[:-1], asked[-1])
+        counts["missing"] += not history and asked[-1] <= now
+        counts["undated"] += bool(history) and all(own.known_at == own.recorded_at for own in history)
+    if counts["public"]:
+        yield (
+            f"Rounds ask about {counts['public']:,} of the sealed targets, "
+            "so those are public and live models see them."
+        )
+    if counts["missing"]:
+        yield f"Warning: {counted(counts['missing'], 'past target')} with no outcome, which cannot be scored."
+    if counts["undated"]:
+        yield (
+            f"{counted(counts['undated'], 'outcome')} known only from when this gym recorded them: no earlier fit "
+            f"learns from those. `forecast-gym load FILE --series {series} --lag DELAY` says when they were known."
+        )
+
+
+def unseal(gym: Gym, study: str, cycle: str, reason: str) -> Report:
+    with logged(gym) as draft:
+        study_named(draft.book, study)
+        draft.step(study, Unsealing(cycle=cycle, reason=" ".join(reason.split())))
+    return Report(message=f"Unsealed {cycle} of {study}, for good.", files=list(draft.files), notes=draft.notes)
+
+
+def holdout_ledger(gym: Gym, study: str | None) -> HoldoutLedger:
+    """Records that wait count here: a look is spent once its result has been seen, logged or not."""
+    entry = gym.next_entry()
+    states = [study_named(entry.book, study)] if study else [state for _, state in sorted(entry.book.studies.items())]
+    waiting = sum(step.moment.entry == entry.moment.entry for state in states for step in state.steps)
+    found = list(map(holdout, states))
+    return HoldoutLedger(
+        [cycle for own in found for cycle in own.cycles],
+        {own.study: own.summary for own in found},
+        [f"This counts {counted(waiting, 'record')} that no sweep has logged yet."] if waiting else [],
+    )

@@ -1,0 +1,181 @@
+"""Batches, their decisions and the champions, in words and floats for a reader. Nothing here decides."""
+
+from fractions import Fraction
+from math import sqrt
+from typing import Literal
+
+from msgspec import Struct
+
+from forecast_gym.book.studies import BatchState, StudyState
+from forecast_gym.book.view import View
+from forecast_gym.exact.significance import bootstrap_variance, fewest_cycles
+from forecast_gym.records.experiments import Batch, Entrant, Finding, Study
+from forecast_gym.records.names import counted
+from forecast_gym.records.times import Time
+from forecast_gym.verdicts.deterioration import MIN_CYCLES
+from forecast_gym.verdicts.promotion import ZERO_PLACES
+
+RULES = {
+    "valid": "Its run and the champion's passed every canary, and it answered all that the champion did",
+    "citable": "None of the batch's cycles is burned",
+    "favoured": "The mean difference over cycles favours it",
+    "gain": "That mean exceeds its paired bootstrap standard error",
+    "multiplicity": "Its q-value across the whole batch is within the target rate",
+    "calibration": "Its calibration is not significantly worse in any slice",
+    "replication": "It improves in two cycles, or in one and a held-out geography",
+    "tail": "Its tail is not significantly worse calibrated",
+    "mechanism": "It states why it should improve",
+    "complexity": "Its complexity is within the budget, and documented",
+    "review": "An adversarial review tried to break it, and failed",
+}
+
+
+class Condition(Struct, frozen=True):
+    name: str
+    rule: str
+    passed: bool | None
+    finding: str
+
+
+class Contender(Struct, frozen=True):
+    name: str
+    model: str
+    specification: str
+    mechanism: str
+    status: Literal["waiting", "rejected", "passed", "promoted"]
+    differences: dict[str, float]
+    review: str | None
+    conditions: list[Condition]
+    # The logged decision, in exact fractions.
+    exact: Finding | None
+
+
+class Experiment(Struct, frozen=True):
+    study: str
+    name: str
+    family: str
+    registered: Time
+    entry: int
+    champion: str
+    cycles: tuple[str, ...]
+    fdr: str
+    score: str | None
+    decided: Time | None
+    notes: list[str]
+    challengers: list[Contender]
+
+
+class Champion(Struct, frozen=True):
+    study: str
+    family: str
+    name: str
+    model: str
+    specification: str
+    since: Time
+    entry: int
+    review: str
+    batch: str
+    retired: Time | None
+
+
+def too_few_cycles(batch: Batch, study: Study) -> list[str]:
+    needed = fewest_cycles(len(batch.challengers), Fraction(study.fdr))
+    if len(batch.cycles) >= needed:
+        return []
+    return [
+        f"With {counted(len(batch.cycles), 'cycle')} and {counted(len(batch.challengers), 'challenger')}, a lone "
+        f"winner cannot pass at a false discovery rate of {study.fdr}: that takes {needed} cycles."
+    ]
+
+
+def experiment(state: StudyState, batch: BatchState) -> Experiment:
+    record, findings = batch.record, batch.decided[0].findings if batch.decided else ()
+    promotions = (reign.promotion for reign in state.reigns.get(record.family, ()))
+    reviews = {own.challenger: own.review for own in promotions if own.batch == record.name}
+    by_name = {finding.challenger: finding for finding in findings}
+    return Experiment(
+        state.name,
+        record.name,
+        record.family,
+        batch.moment.time,
+        batch.moment.entry,
+        record.champion.model,
+        record.cycles,
+        batch.study.fdr,
+        next((finding.score for finding in findings if finding.score), None),
+        batch.decided[1].time if batch.decided else None,
+        too_few_cycles(record, batch.study),
+        [_contender(own, by_name.get(own.name), reviews.get(own.name), batch.study) for own in record.challengers],
+    )
+
+
+def experiments(view: View) -> list[Experiment]:
+    return [experiment(state, batch) for state in view.studies() for batch in state.batches.values()]
+
+
+def champions(view: View) -> list[Champion]:
+    return [
+        Champion(
+            state.name,
+            family,
+            entrant.name,
+            entrant.model,
+            entrant.specification,
+            moment.time,
+            moment.entry,
+            promotion.review,
+            promotion.batch,
+            reigns[number].moment.time if number < len(reigns) else None,
+        )
+        for state in view.studies()
+        for family, reigns in state.reigns.items()
+        for number, (entrant, promotion, moment) in enumerate(reigns, 1)
+    ]
+
+
+def _contender(entrant: Entrant, finding: Finding | None, review: str | None, study: Study) -> Contender:
+    told = _told(entrant, finding, study) if finding else {}
+    told["review"] = f"Review {review}." if review else "`promote` asks for its id."
+    decided = {**(finding.conditions if finding else {}), **({"review": True} if review else {})}
+    return Contender(
+        entrant.name,
+        entrant.model,
+        entrant.specification,
+        entrant.mechanism,
+        "promoted" if review else "waiting" if not finding else "passed" if finding.passes else "rejected",
+        {cycle: float(Fraction(value)) for cycle, value in (finding.differences if finding else {}).items()},
+        review,
+        [Condition(name, rule, decided.get(name), told.get(name, "Not decided yet.")) for name, rule in RULES.items()],
+        finding,
+    )
+
+
+def _told(entrant: Entrant, finding: Finding, study: Study) -> dict[str, str]:
+    values = [Fraction(value) for value in finding.differences.values()]
+    complexity = "not stated" if entrant.complexity is None else entrant.complexity
+    bootstrap, flip, q = (float(Fraction(p)) for p in (finding.p_bootstrap, finding.p_sign_flip, finding.q))
+    told = {
+        "valid": finding.void or "Yes.",
+        "citable": "None is." if finding.conditions["citable"] else "One has been seen by too many specifications.",
+        "multiplicity": f"q = {q:.3g} against {study.fdr}; p = {bootstrap:.3g} by bootstrap, {flip:.3g} by sign flip.",
+        "mechanism": entrant.mechanism or "None is stated, so any gain is a suspected leak.",
+        "complexity": (
+            f"{complexity}, of a budget of {study.complexity_budget}. {entrant.cost or 'No cost is described.'}"
+        ),
+    }
+    if not values:
+        return dict.fromkeys(RULES, "There is nothing to compare.") | told
+    mean, regions = float(sum(values) / len(values)), ", ".join(finding.geographies_improved)
+    zeros = finding.zero_probabilities
+    tails = [name for name in finding.deteriorated if name.startswith("tail (")]
+    slices = [name for name in finding.deteriorated if name not in tails]
+    untested = "" if finding.slices_tested else f"It takes intervals or probabilities in {MIN_CYCLES} cycles to tell."
+    return told | {
+        "favoured": f"The {finding.score} is {abs(mean):.4g} {'lower' if mean > 0 else 'higher'}."
+        + (f" {counted(zeros, 'probability', 'probabilities')} of 0 counted as 1e-{ZERO_PLACES}." if zeros else ""),
+        "gain": f"{mean:.4g}, with a standard error of {sqrt(bootstrap_variance(values)):.3g}.",
+        "calibration": untested or f"Worse in {', '.join(slices) or 'none'}, of {finding.slices_tested} tested.",
+        "replication": f"Better in {sum(value > 0 for value in values)} of {counted(len(values), 'cycle')}"
+        + (f", and in {regions} when held out." if regions else "."),
+        "tail": untested or (f"Worse: {', '.join(tails)}." if tails else "Not worse."),
+    }
