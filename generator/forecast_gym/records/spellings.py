@@ -18,7 +18,6 @@ _WORDED_DATE = re.compile(r"(.*?[A-Za-z]{3}.*?[0-9]{4})(?![0-9])(.*)")
 _ORNAMENT = re.compile(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[ ,.]+|(?<=[0-9])(?:st|nd|rd|th)\b|(?<=sep)t\b")
 _SHORT_YEAR = re.compile(r"[0-9]{1,2}[ -][A-Za-z]{3,9}[ -][0-9]{2}")
 _DAY_NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
-_WHOLE = re.compile(r"([+-]?)(0|[1-9][0-9]*)(?:\.0+|,00?)?")
 _LONGEST_DATE = 80
 _WORDED = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
@@ -64,11 +63,13 @@ def _decimal_mark(text: str) -> str:
 def whole_number(text: str) -> str:
     """A whole number without a needless sign or decimals. Any other text stays as it is.
 
-    >>> [whole_number(text) for text in ("1.0", "+2", "-1,00", "-0.0", "1.5", "01", "NA")]
-    ['1', '2', '-1', '0', '1.5', '01', 'NA']
+    >>> [whole_number(text) for text in ("1.0", "+2", "-1,00", "-0.0", "1.00E+01", "1.5", "01", "NA")]
+    ['1', '2', '-1', '0', '10', '1.5', '01', 'NA']
     """
-    found = _WHOLE.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
-    return text if not found else f"-{found[2]}" if found[1] == "-" and found[2] != "0" else found[2]
+    with suppress(ValueError):
+        if not text.isdigit() and "." not in (number := Numbers([text]).read(text)):
+            return number
+    return text
 
 
 class ClockChangeError(ValueError):
