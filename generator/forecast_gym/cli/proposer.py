@@ -1,7 +1,8 @@
 """Commands for entering a gym."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +10,7 @@ from forecast_gym.cli import options
 from forecast_gym.cli.frame import FILE, Command, Invocation, command
 
 if TYPE_CHECKING:
+    from forecast_gym.commands.enter import Entering
     from forecast_gym.commands.gym import Gym
 
 _GITHUB_ID = click.IntRange(1, 2**53 - 1)
@@ -100,30 +102,34 @@ def _entry_arguments(function: Command) -> Command:
     return function
 
 
-def _check_usage(
-    round_id: str | None, forecast: Path | None, model: str | None, open_rounds: bool, series: str | None
-) -> None:
-    if open_rounds == (round_id is not None):
-        raise click.UsageError("Give either a ROUND or --open-rounds.")
-    if (forecast is None) == (model is None):
-        raise click.UsageError("--open-rounds needs --model." if open_rounds else "Give either a FORECAST or --model.")
-    if series and not open_rounds:
-        raise click.UsageError("--series goes with --open-rounds.")
+@dataclass(frozen=True)
+class _Entry:
+    name: str
+    round_id: str | None
+    forecast: Path | None
+    model: str | None
+    open_rounds: bool
+    series: str | None
+
+    def __post_init__(self) -> None:
+        if self.open_rounds == (self.round_id is not None):
+            raise click.UsageError("Give either a ROUND or --open-rounds.")
+        if (self.forecast is None) == (self.model is None):
+            wanted = "--open-rounds needs --model." if self.open_rounds else "Give either a FORECAST or --model."
+            raise click.UsageError(wanted)
+        if self.series and not self.open_rounds:
+            raise click.UsageError("--series goes with --open-rounds.")
+
+    def entering(self, gym: "Gym") -> "Entering":
+        from forecast_gym.commands.enter import Entering
+
+        return Entering(gym, self.model or "", self.name, self.round_id, self.series)
 
 
 @command("Enter one")
 @_entry_arguments
 @options.fork
-def submit(
-    call: Invocation,
-    round_id: str | None,
-    forecast: Path | None,
-    model: str | None,
-    open_rounds: bool,
-    series: str | None,
-    name: str,
-    fork: str | None,
-) -> object:
+def submit(call: Invocation, fork: str | None, **given: Any) -> object:
     """Validate and seal a forecast, and open its pull request.
 
     \b
@@ -131,46 +137,34 @@ def submit(
       forecast-gym submit week-9 --model model.py:forecast --as elm
       forecast-gym submit --open-rounds --model model.py:forecast --as elm
     """
-    _check_usage(round_id, forecast, model, open_rounds, series)
+    wanted = _Entry(**given)
+    if wanted.round_id is None or wanted.forecast is None:
+        return wanted.entering(call.gym()).submit(fork)
     from forecast_gym.commands.submit import Upstream, submit
     from forecast_gym.world.inputs import load_table
 
-    if round_id is not None and forecast:
-        table = load_table(forecast)
-        return submit(Upstream(call.gym(), fork), round_id, name, table)
-    from forecast_gym.commands.enter import Entering
-
-    return Entering(call.gym(), model or "", name, round_id, series).submit(fork)
+    table = load_table(wanted.forecast)
+    return submit(Upstream(call.gym(), fork), wanted.round_id, wanted.name, table)
 
 
 @command("Enter one")
 @_entry_arguments
-def seal(
-    call: Invocation,
-    round_id: str | None,
-    forecast: Path | None,
-    model: str | None,
-    open_rounds: bool,
-    series: str | None,
-    name: str,
-) -> object:
+def seal(call: Invocation, **given: Any) -> object:
     """Validate and seal a forecast, and leave its commit here.
 
     \b
       forecast-gym seal week-9 forecast.csv --as elm
       forecast-gym seal week-9 --model model.py:forecast --as elm
     """
-    _check_usage(round_id, forecast, model, open_rounds, series)
+    wanted = _Entry(**given)
+    if wanted.round_id is None or wanted.forecast is None:
+        return wanted.entering(call.gym()).seal()
     from forecast_gym.commands.seal import seal
     from forecast_gym.world.inputs import load_table
 
-    if round_id is not None and forecast:
-        gym, table = call.gym(), load_table(forecast)
-        with gym.drafting() as entry:
-            return seal(gym, entry, round_id, name, table)
-    from forecast_gym.commands.enter import Entering
-
-    return Entering(call.gym(), model or "", name, round_id, series).seal()
+    gym, table = call.gym(), load_table(wanted.forecast)
+    with gym.drafting() as entry:
+        return seal(gym, entry, wanted.round_id, wanted.name, table)
 
 
 @command("Enter one")
