@@ -1,6 +1,7 @@
 """Each shortcut of the bulk path, against the long way round."""
 
 import math
+import sys
 from datetime import date
 from fractions import Fraction
 
@@ -10,6 +11,7 @@ from small_hubs import HEADER, ROUND, imported, make_hub, rows
 
 from forecast_gym.exact.tails import tail
 from forecast_gym.world.frames import as_text
+from forecast_gym.world.hub import Hub
 from forecast_gym.world.round_rows import RoundRows, Submitted
 from support import git
 
@@ -40,6 +42,13 @@ def test_each_forecast_keeps_its_own_ids_however_its_rows_are_scattered(tmp_path
 
     assert found.shapes == [("sample", ("a", "b")), ("sample", ("b", "a")), ("mean", ("",))]
     assert found.shape.tolist() == [0, 1, 2, 0]
+
+
+def test_reading_leaves_the_interpreter_as_it_was(tmp_path):
+    usual = sys.getswitchinterval()
+
+    assert [own.id for own in Hub(make_hub(tmp_path, {"a-elm": rows()})).read_rounds()] == [ROUND]
+    assert sys.getswitchinterval() == usual
 
 
 def test_an_import_leaves_one_index_of_its_packs(tmp_path):

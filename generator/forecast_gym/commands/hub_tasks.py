@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from forecast_gym.records.hub_config import STEP_DAYS, HubSeries
@@ -41,7 +41,8 @@ class Tasks:
         self._hub, self._chosen, self._dates = hub, chosen, Dates()
         self._named = {own.series.name: own for own in hub.series}
         # A round's tasks are the same few dates and keys, in every combination.
-        self._timing, self._key = cache(self._timed), cache(self._read_key)
+        self._timing, self._key, self._series = cache(self._timed), cache(self._read_key), cache(self._labelled)
+        self._label_columns = list({column: None for own in hub.series for column in own.series.labels})
 
     def of(self, rows: RoundRows) -> list[Task]:
         made: dict[tuple[str, ...], Target] = {}
@@ -49,7 +50,7 @@ class Tasks:
 
     def _task(self, round_id: str, written: tuple[str | None, ...], made: dict[tuple[str, ...], Target]) -> Task:
         cells = dict(zip(self._hub.task_ids, map(_tidy, written), strict=True))
-        own = next((own for own in self._hub.series if own.series.labels.items() <= cells.items()), None)
+        own = self._series(*map(cells.__getitem__, self._label_columns))
         if own is None:
             return Task("", fault="its target is not in tasks.json" if len(self._chosen) == len(self._named) else None)
         series, name = own.series, own.series.name
@@ -69,7 +70,11 @@ class Tasks:
             return Task(name, fault="a date or a key cannot be read")
         labels = series.labels | {series.round_column: round_id} if series.round_column else series.labels
         target = Target(series, round_id, closes, time, keys, labels, nowcast)
-        return Task(name, made.setdefault((name, *target.cells), target), odd + oddities)
+        return Task(name, made.setdefault((name, *keys.values(), time), target), odd + oddities)
+
+    def _labelled(self, *cells: str) -> HubSeries | None:
+        labels = dict(zip(self._label_columns, cells, strict=True))
+        return next((own for own in self._hub.series if own.series.labels.items() <= labels.items()), None)
 
     def _read_key(self, series: str, key: str, cell: str) -> tuple[str, tuple[str, ...]]:
         check_text(cell or "NA", key)
@@ -114,5 +119,6 @@ def _deadlines(own: HubSeries, round_id: str) -> list[date]:
     return days
 
 
+@lru_cache(maxsize=4096)
 def _tidy(cell: str | None) -> str:
     return "" if cell is None or (text := cell.strip()) in MISSING else text

@@ -1,5 +1,6 @@
 """Tables in bulk, with every cell as text."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import polars as pl
@@ -15,11 +16,16 @@ def read_frame(file: Path) -> pl.DataFrame:
             frame = pl.read_csv(file.read_bytes(), infer_schema=False)
         else:
             frame = as_text(pl.read_ipc(file) if file.suffix.lower() == ".arrow" else pl.read_parquet(file, glob=False))
-        names = [column_name(column) for column in frame.columns]
-        return frame if names == frame.columns else frame.rename(dict(zip(frame.columns, names, strict=True)))
+        renamed = _renamed(tuple(frame.columns))
+        return frame.rename(renamed) if renamed else frame
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         problem = f"The table cannot be read: {str(error).splitlines()[0][:200]}."
         raise refused("unreadable-file", problem, "Save it again as CSV in UTF-8, or as Parquet.", str(file)) from error
+
+
+@lru_cache(maxsize=256)
+def _renamed(header: tuple[str, ...]) -> dict[str, str]:
+    return {column: name for column in header if (name := column_name(column)) != column}
 
 
 def as_text(frame: pl.DataFrame) -> pl.DataFrame:

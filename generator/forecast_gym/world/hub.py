@@ -2,9 +2,11 @@
 
 import json
 import re
+import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -25,8 +27,9 @@ from forecast_gym.world.inputs import load_table, read_input
 from forecast_gym.world.round_rows import RoundRows, Submitted
 
 _FORMATS = (".csv", ".parquet", ".arrow")
-# Reading a round takes about twice as long as scoring it.
-_READERS = 2
+# Reading a round takes about twice as long as scoring it, and a reader often waits for polars.
+_READERS = 3
+_SWITCH_SECONDS = 0.0002
 
 
 def is_hub(folder: Path) -> bool:
@@ -146,7 +149,7 @@ class Hub:
 
     def read_rounds(self) -> Iterator[RoundRows]:
         """The next rounds are read while the caller works on this one."""
-        with ThreadPoolExecutor(_READERS) as pool:
+        with _short_turns(), ThreadPoolExecutor(_READERS) as pool:
             ahead: deque[Future[RoundRows]] = deque()
             for round_id, files in self.rounds.items():
                 ahead.append(pool.submit(RoundRows, round_id, files, self.task_ids))
@@ -154,6 +157,17 @@ class Hub:
                     yield ahead.popleft().result()
             while ahead:
                 yield ahead.popleft().result()
+
+
+@contextmanager
+def _short_turns() -> Iterator[None]:
+    """A reader needs the interpreter for an instant several times a file, and by default waits 5 ms for each."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def load_outcomes(path: Path) -> Table:

@@ -62,7 +62,8 @@ class RoundRows:
     def _read(self, file: Path, empty: pl.DataFrame) -> pl.DataFrame:
         try:
             frame = read_frame(file)
-            if absent := [column for column in _OUTPUT_COLUMNS if column not in frame.columns]:
+            columns = frame.columns
+            if absent := [column for column in _OUTPUT_COLUMNS if column not in columns]:
                 raise refused("missing-column", f"It has no column {absent[0]}.", "")
         except Refused as error:
             self.unreadable.append(f"{file.name} was not read. {error.refusals[0].problem}")
