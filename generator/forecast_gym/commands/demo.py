@@ -6,6 +6,7 @@ from pathlib import Path
 
 from forecast_gym.commands import sweep
 from forecast_gym.commands.build import build
+from forecast_gym.commands.demo_study import demo_study
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.init import create, settings_text
 from forecast_gym.commands.open_round import open_round
@@ -88,6 +89,8 @@ def demo(out: Path, progress: Progress = silent) -> Demo:
         # A git revision costs as much as the rest of a sweep, so one a year records all that was logged.
         land(entry, in_git=month % 12 == 0)
     land(NextEntry(state, _start(last, "01:10")), in_git=True)
+    history = _outcomes({month: value for month, value in temperatures.items() if month < first})
+    demo_study(Gym(out, progress=progress, clock=lambda: _start(last, "02:00")), SERIES, history)
     site = build(gym, out / "_site").site
     return Demo(boards=record(gym, END_OF_TIME).boards(Question()).boards, gym=str(out), site=site)
 

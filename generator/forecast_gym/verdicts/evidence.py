@@ -145,9 +145,11 @@ class Records:
         if state not in self._persistence:
             then = self._view.rewound(state.record.closes)
             subjects = {target.subject: target for target in state.targets}
-            last = {subject: then.history(target)[-1:] for subject, target in subjects.items()}
+            last = {subject: then.last_known(target) for subject, target in subjects.items()}
             self._persistence[state] = {
-                target: value.as_integer_ratio() for target in state.targets for _, value in last[target.subject]
+                target: value.as_integer_ratio()
+                for target in state.targets
+                if (value := last[target.subject]) is not None
             }
         return self._persistence[state]
 
