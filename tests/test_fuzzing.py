@@ -167,8 +167,20 @@ def reveal_rows():
     return [write_reveal(bytes(32), Binding("", "", "", ""), own).partition(b"seq: \n")[2] for own in answers]
 
 
+def one_row(cells):
+    return b"target,time,kind,at,values\noslo,%b,%b\n" % (DUE, cells.encode())
+
+
 @fuzz(200)
 @given(rows=st.deferred(lambda: damaged(reveal_rows(), [*PIECES, b"# note: a\n", b"|1", b"1|"])))
+@example(rows=one_row("quantile,0.10|0.9,1|2"))
+@example(rows=one_row("quantile,1/2,1"))
+@example(rows=one_row("quantile,0.0000001,1"))
+@example(rows=one_row("quantile,1/999983|1/999979,1|2"))
+@example(rows=one_row("interval,1/1000001,1|2"))
+@example(rows=one_row("sample,a|a,1|2"))
+@example(rows=one_row(f"sample,{'|'.join(map(str, range(10_001)))},{'|'.join('1' * 10_001)}"))
+@example(rows=one_row("quantile,0.000001|1/3,1|2"))
 def test_both_verifiers_give_one_verdict_on_a_damaged_reveal(tmp_path_factory, rows):
     story = copy.copy(opened()[0])
     story.files, story.kept = Memory(story.files), {}

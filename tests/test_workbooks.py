@@ -16,28 +16,10 @@ from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.world.inputs import load_table, table_in
 from gyms import Desk, open_with, refusals_of, table
+from saving import parquet, workbook
 from support import run, run_json
 
 HEADER = ["target", "lower", "upper"]
-
-
-def workbook(rows=None, change=None, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, own in ({"Sheet1": rows} if rows is not None else sheets).items():
-        sheet = book.create_sheet(title)
-        for row in own:
-            sheet.append(row)
-    if change:
-        change(book)
-    book.save(data := io.BytesIO())
-    return data.getvalue()
-
-
-def parquet(rows):
-    frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows[1:], schema=rows[0], orient="row")
-    frame.write_parquet(data := io.BytesIO())
-    return data.getvalue()
 
 
 def repacked(data, old, new):

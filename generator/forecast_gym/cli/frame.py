@@ -28,6 +28,10 @@ class _Path(click.Path):
 
         if value == "":
             self.fail("The path is empty.", param, ctx)
+        try:
+            Path(value).resolve()
+        except (RuntimeError, OSError) as error:
+            self.fail(f"{click.format_filename(value)} leads nowhere: {error}", param, ctx)
         super().convert(split_sheet(os.fspath(value))[0], param, ctx)
         return Path(value)
 
@@ -46,14 +50,26 @@ _SECTIONS: dict[str, list[str]] = {
 }
 
 
-class _Sectioned(click.Group):
+class _Program(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """Output that nobody reads is dropped, and output that cannot be written is an error like any other."""
+        with open(os.devnull, "w", encoding="utf-8") as nowhere:
+            # Python has None for a stream that was closed before it started.
+            sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
+            try:
+                return super().main(*arguments, **options)
+            except OSError as error:
+                # Or Python would try to write what is left once more as it exits.
+                os.dup2(nowhere.fileno(), sys.stdout.fileno())
+                sys.exit(f"The command ran, but its output cannot be written: {error.strerror}.")
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in (section for section in _SECTIONS.items() if section[1]):
             with formatter.section(title):
                 formatter.write_dl([(f"{name:<10}", self.commands[name].get_short_help_str(70)) for name in names])
 
 
-@click.group(cls=_Sectioned, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option("-C", "folder", type=FOLDER, help="Run as if started in this folder.")
 @click.version_option(package_name="forecast-gym")
 def cli(folder: Path | None) -> None:
@@ -98,10 +114,13 @@ def command(section: str, name: str | None = None, *, trust: bool = True) -> Cal
     def register(function: Command) -> click.Command:
         @functools.wraps(function)
         def run(as_json: bool, trusted: tuple[Path, ...] = (), **options: object) -> None:
+            from forecast_gym.cli.output import show
+
             _require_text(options)
             try:
                 report = _report_of(lambda stack: function(Invocation(trusted, as_json, stack), **options), made.name)
-                _print(report, as_json)
+                if report is not None:
+                    show(report, as_json)
             except KeyboardInterrupt:
                 click.echo("Interrupted.", err=True)
                 sys.exit(_INTERRUPTED)
@@ -150,20 +169,6 @@ def _report_of(work: Callable[[ExitStack], object], name: str | None) -> object:
     except MemoryError:
         failure = refused("out-of-memory", "The memory ran out.", "Give less at once, or use a larger machine.")
     return Failure([refusal.at(f"forecast-gym {name}") for refusal in failure.refusals])
-
-
-def _print(report: object, as_json: bool) -> None:
-    from forecast_gym.cli.output import show
-
-    try:
-        if report is not None:
-            show(report, as_json)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        # Or Python would try to write what is left once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise click.ClickException(f"The command ran, but its report cannot be written: {error.strerror}.") from error
 
 
 def parsed(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, Any], object]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from importlib.resources import files
+from math import prod
 from typing import Any, TypeVar, get_args
 
 import msgspec
@@ -13,6 +14,7 @@ from forecast_gym.exact.forms import KINDS
 from forecast_gym.exact.numbers import decimal_or_ratio, share
 from forecast_gym.records.names import MAX_TEXT, column_name, slug, suggestion
 from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.records.rows import MAX_TARGETS
 from forecast_gym.records.settings import HOUSE_MODELS, Rule, Schedule, Series, Settings, Source, TimeLock, Weekday
 from forecast_gym.records.spellings import Numbers
 from forecast_gym.records.tables import decoded
@@ -256,7 +258,11 @@ def _series(document: Document, name: str, fields: object) -> Series:
     if "sources" in tidy:
         sources = tidy["sources"] if isinstance(tidy["sources"], list) else [tidy["sources"]]
         tidy["sources"] = [_tidied(document, source, (*trail, "sources", str(at))) for at, source in enumerate(sources)]
-    return document.convert(tidy | {"name": name}, Series, trail)
+    series = document.convert(tidy | {"name": name}, Series, trail)
+    if (plan := series.schedule) and prod(map(len, [plan.horizons, *plan.targets.values()])) > MAX_TARGETS:
+        problem = f"its combinations are past the limit of {MAX_TARGETS:,} targets in a round"
+        raise document.refused((*trail, "schedule", "targets"), problem)
+    return series
 
 
 def _listed(given: object) -> object:

@@ -140,7 +140,7 @@ def read_table(data: bytes, name: str, expected: Collection[str] = (), *, strict
     check_size(name, lines, 1)
     text = decoded(data, name)
     top = list(islice(io.StringIO(text[:100_000], newline=None), MAX_TITLE_LINES + 1))
-    separator, skipped = _find_header(top, expected)
+    separator, skipped = _find_header(top, expected, name)
     check_size(name, lines, top[skipped].count(separator) + 1 if top else 1)
     rows = list(_csv_rows(islice(io.StringIO(text, newline=None), skipped, None), name, separator, skipped, strict))
     if strict and (short := [line for line, cells in rows if any(cells) and len(cells) != len(rows[0][1])]):
@@ -243,7 +243,7 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _find_header(lines: Sequence[str], expected: Collection[str]) -> tuple[str, int]:
+def _find_header(lines: Sequence[str], expected: Collection[str], name: str) -> tuple[str, int]:
     """The separator, and the number of lines above the header."""
     fits = (
         (header_fit(_split(line, separator), expected), separator, number)
@@ -252,7 +252,11 @@ def _find_header(lines: Sequence[str], expected: Collection[str]) -> tuple[str, 
         if separator in line or separator == ","
     )
     fit, separator, number = max(fits, key=lambda found: found[0], default=((0, 0), ",", 0))
-    if not any(fit):
-        # No column is known, so the message that follows should at least list them rightly.
-        return max(_SEPARATORS, key=next(filter(str.strip, lines), "").count), 0
-    return separator, number
+    if any(fit):
+        return separator, number
+    # No column is known. The first line serves, so that the message that follows can list its names.
+    first = next(filter(str.strip, lines), "")
+    if len(lines) > MAX_TITLE_LINES and not set(first) & set(_SEPARATORS):
+        problem = f"None of the first {len(lines)} lines is a header that names a column such as time or value."
+        raise refused("missing-column", problem, "Check that this is the table, and shorten any title.", f"{name}:1")
+    return max(_SEPARATORS, key=first.count), 0

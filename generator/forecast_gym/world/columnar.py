@@ -14,6 +14,9 @@ def read_columnar(data: bytes, name: str, *, arrow: bool = False) -> Table:
         rows = (pl.scan_ipc if arrow else pl.scan_parquet)(io.BytesIO(data))
         # A few kilobytes can stand for billions of cells, so they are counted before any is read.
         check_size(name, rows.select(pl.len()).collect().item(), len(rows.collect_schema()))
+        if (size := _text_bytes(rows)) > MAX_TABLE_BYTES:
+            problem = f"The table unpacks to {size:,} bytes, past the limit of {MAX_TABLE_BYTES:,}."
+            raise refused("oversize-file", problem, "Put less in one file.", name)
         return frame_table(rows.collect(), name)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         problem = f"The file is not valid {'Arrow' if arrow else 'Parquet'}: {_first_line(error)}."
@@ -27,13 +30,16 @@ def frame_table(frame: pl.DataFrame, name: str) -> Table:
             problem = f"The column {column[:100]} holds values of the type {kind.base_type()}."
             raise refused("unreadable-file", problem, "Give each cell one number, date or text.", name)
     text = as_text(frame.with_columns(pl.selectors.duration().dt.to_string()))
-    size = sum(int(column.str.len_bytes().cast(pl.UInt64).sum()) for column in text)
-    if size > MAX_TABLE_BYTES:
-        problem = f"The table unpacks to {size:,} bytes, past the limit of {MAX_TABLE_BYTES:,}."
-        raise refused("oversize-file", problem, "Put less in one file.", name)
     # pandas has no type for a date, and writes its midnight.
     days = [text[own.name].str.replace(r" 00:00:00(\.0+)?$", "") for own in frame if own.dtype == pl.Datetime]
     return table_from(text.with_columns(days).select(pl.all().str.normalize("NFC")), name)
+
+
+def _text_bytes(rows: pl.LazyFrame) -> int:
+    """Measured a piece at a time, and without spelling out each category."""
+    lengths = pl.selectors.string().str.len_bytes(), (pl.selectors.categorical() | pl.selectors.enum()).cat.len_bytes()
+    totals = rows.select(length.cast(pl.UInt64).sum() for length in lengths).collect(engine="streaming")
+    return sum(column.sum() for column in totals)
 
 
 def _first_line(error: BaseException) -> str:

@@ -9,10 +9,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
-import git
-
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.times import END_OF_TIME, Time, time_of
+
+try:
+    import git
+except ImportError as error:
+    # GitPython looks for git as it is imported. Commands import this module only once they need it.
+    raise refused("git-failed", "Git is not installed.", "Install git and run the command again.") from error
 
 _STRANGER_SECONDS = 20
 _STRANGER_BYTES = 4 * 2**20

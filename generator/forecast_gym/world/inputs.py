@@ -73,7 +73,7 @@ def load_trust(files: Iterable[Path] = ()) -> Trust:
                 authorities.append(data)
             else:
                 chains.append(msgspec.json.decode(data, type=Chain))
-        except (ValueError, msgspec.DecodeError) as error:
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             problem = "This is neither a PEM certificate nor a drand chain's info."
             raise refused(
                 "unreadable-file", problem, "Give an authority's root, or the JSON of a chain's /info.", str(file)

@@ -1,0 +1,25 @@
+"""Tables as xlsx and Parquet files."""
+
+import io
+
+import openpyxl
+import polars as pl
+
+
+def workbook(rows=None, change=None, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, own in ({"Sheet1": rows} if rows is not None else sheets).items():
+        sheet = book.create_sheet(title)
+        for row in own:
+            sheet.append(row)
+    if change:
+        change(book)
+    book.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def parquet(rows):
+    frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows[1:], schema=rows[0], orient="row")
+    frame.write_parquet(data := io.BytesIO())
+    return data.getvalue()
