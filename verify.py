@@ -3,9 +3,10 @@
 
     python3 verify.py [GYM] [--trust ROOT.pem] [--since RECEIPT] [--json]
 
-It rechecks the chain, every seal, every time, every score and every verdict, and names the
-first file that is wrong. It reads files only: no git history, no network. Time stamps are
-checked through `openssl` if there is one. It does not open time-locked envelopes.
+It rechecks the chain, every seal, every time, every score, every verdict and every decision
+of the promotion gate, and names the first file that is wrong. It reads files only: no git history,
+no network. Time stamps are checked through `openssl` if there is one. It does not open
+time-locked envelopes.
 
 This is a second implementation of the format, in one file on purpose, and imports nothing from
 the package. Exit 0: verified. Exit 1: a file is wrong. Exit 2: bad usage.
@@ -28,9 +29,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from decimal import Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,6 +80,8 @@ PLACES = {
     "beacon": rf"rounds/{NAME}/beacon\.json",
     "reveal": rf"rounds/{NAME}/reveals/{NAME}\.{SEQ}\.csv",
     "observations": r"observations/[0-9]{4}-[0-9]{2}/[0-9]{8}T[0-9]{6}Z-[0-9]{3}-[0-9a-f]{8}\.csv",
+    "table": rf"tables/{NAME}/{SEQ}\.csv",
+    "experiment": rf"experiments/{NAME}/{SEQ}\.(?:json|csv)",
     "ruling": rf"rounds/{NAME}/rulings/[0-9]{{6,9}}\.json",
     "score": rf"scores/{NAME}/[0-9]{{6,9}}\.csv",
     "verdict": rf"verdicts/{NAME}/[0-9]{{6,9}}\.json",
@@ -88,6 +92,15 @@ NUMBER = rf"(?:-?(?:[1-9][0-9]{{0,29}}(?:{DECIMALS})?|0{DECIMALS})|0)"
 is_number = re.compile(NUMBER).fullmatch
 are_numbers = re.compile(rf"{NUMBER}(?:\|{NUMBER})*").fullmatch
 SCORE_COLUMNS = ["kind", "alpha", "outcome", "status", "covered", "score", "width", "over", "under", "supersedes"]
+MAX_SPECIFICATIONS = 20
+# The kinds of forecast whose score may decide a promotion, first choice first.
+DECIDING = dict.fromkeys(["probability", "pmf", "cdf"], "log score") | {
+    "quantile": "WIS",
+    "interval": "Winkler score",
+    "sample": "CRPS",
+    "median": "absolute error",
+    "mean": "squared error",
+}
 
 Json = Any
 
@@ -297,6 +310,17 @@ def forfeit_alpha(series: Json) -> str:
     return str(series["alpha"]) if ranked_kind(series) in ("interval", "quantile") else ""
 
 
+def counting(history: list[tuple[str, str, int]], vintage: str, time: str, now: float) -> str | None:
+    """Of an outcome's values, each with any reason and when it came, the one that counts: empty if it is void."""
+    ruled = [value for value, reason, _ in history if reason]
+    if ruled and (vintage != "latest" or not ruled[-1]):
+        return ruled[-1]
+    if not history or vintage in ("first", "latest"):
+        return history[0 if vintage == "first" else -1][0] if history else None
+    cutoff = seconds(time) + duration(vintage)
+    return None if now < cutoff else ([history[0]] + [row for row in history if row[2] < cutoff])[-1][0]
+
+
 # Admission
 
 
@@ -395,6 +419,198 @@ def verdict_on(records: dict[str, Record], epoch: int, rules: set[str]) -> Json:
     return None
 
 
+# Studies: the holdout ledger and the promotion gate
+
+
+@dataclass
+class Study:
+    record: Json = None
+    steps: list[Json] = field(default_factory=list)
+    sealed: dict[str, bool] = field(default_factory=dict)
+    seen_by: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    batches: dict[str, Json] = field(default_factory=dict)
+    champions: dict[str, str] = field(default_factory=dict)
+
+
+class Answer(NamedTuple):
+    """One forecast of a batch's run, scored."""
+
+    target: Json
+    slices: list[str]
+    forecast: Forecast
+    loss: Fraction
+    impossible: bool
+    # What happened minus what was claimed, by bin: at the series' alpha, and in the tail.
+    gaps: tuple[list[tuple[int, Fraction]], list[tuple[int, Fraction]]]
+
+
+def outcome_keys(series: Json) -> list[str]:
+    return [key for key in series["keys"] if key != "horizon"]
+
+
+def targets_of(study: Json) -> dict[tuple[str, ...], Json]:
+    return {tuple(own[key] for key in (*outcome_keys(study["series"]), "time")): own for own in study["targets"]}
+
+
+def is_stated(text: str) -> bool:
+    return re.search(r"[^\W_]", text) is not None
+
+
+def mean(values: list[Fraction]) -> Fraction:
+    return sum(values, Fraction(0)) / len(values)
+
+
+def answer(target: Json, slices: list[str], forecast: Forecast, outcome: str, series: Json) -> Answer | None:
+    _, kind, at, texts = forecast
+    values = [Fraction(text) for text in texts]
+    if kind not in ("probability", "pmf", "cdf"):
+        scored = score(forecast, outcome, series)
+        gaps = [coverage_gap(kind, at, sorted(values), outcome, a) for a in (series["alpha"], "1/10")] if scored else []
+        return scored and Answer(target, slices, forecast, scored[0][0], False, (gaps[0], gaps[1]))
+    happened = events(forecast, outcome, {**series, "kinds": []})
+    if happened is None:
+        return None
+    if kind == "cdf":
+        given = [*values, Fraction(1)][happened.count(False)] - [Fraction(0), *values][happened.count(False)]
+    else:
+        given = next(
+            (p for p, own in zip(values, happened) if own), 1 - values[0] if kind == "probability" else Fraction(0)
+        )
+    top, bottom = (given or Fraction(1, 10**12)).as_integer_ratio()
+    exact, context = Context(prec=500).divide(top, bottom), Context(prec=30)
+    loss = -Fraction(context.quantize(context.ln(exact), Decimal("1e-9")))
+    every = [(min(int(10 * p), 9), own - p) for p, own in zip(values, happened)]
+    return Answer(target, slices, forecast, loss, not given, (every, [(b, gap * (b in (0, 9))) for b, gap in every]))
+
+
+def coverage_gap(kind: str, at: str, values: list[Fraction], outcome: str, wanted: str) -> list[tuple[int, Fraction]]:
+    if kind == "sample":
+        alpha = min((Fraction(1, n) for n in (2, 5, 10, 20)), key=lambda own: (abs(own - Fraction(wanted)), own))
+        low, high = (math.ceil(len(values) * level) - 1 for level in (alpha / 2, 1 - alpha / 2))
+    else:
+        claimed, low, high = claim_of(kind, at, wanted)
+        alpha = Fraction(claimed or 0)
+    return [(0, (values[low] <= Fraction(outcome) <= values[high]) - 1 + alpha)] if alpha else []
+
+
+def draws(purpose: bytes, rows: int, width: int, choices: int) -> Iterator[list[int]]:
+    stream = hashlib.shake_256(purpose).digest(4 * rows * width)
+    words = [int.from_bytes(stream[at : at + 4], "big") * choices >> 32 for at in range(0, len(stream), 4)]
+    return (words[at : at + width] for at in range(0, len(words), width))
+
+
+def p_values(differences: list[Fraction]) -> tuple[Fraction, Fraction]:
+    """By the cycle bootstrap, and by flipping signs."""
+    n, unit = len(differences), math.lcm(*(own.denominator for own in differences))
+    gains = [int(own * unit) for own in differences]
+    against = sum(sum(gains[at] for at in row) <= 0 for row in draws(b"bootstrap", 1999, n, n))
+    flips: Any = draws(b"sign flip", 9999, n, 2) if n > 16 else product((0, 1), repeat=n)
+    reaching = sum(sum(-gain if flip else gain for gain, flip in zip(gains, row)) >= sum(gains) for row in flips)
+    return Fraction(1 + against, 2000), Fraction(1 + reaching, 10000) if n > 16 else Fraction(reaching, 2**n)
+
+
+def deteriorated(pairs: list[tuple[Answer, Answer]], tail: bool) -> tuple[int, list[str]]:
+    """How many tests there were, and where the calibration error grew: Student's t by cycle, with Holm's correction."""
+    groups: dict[str, Json] = defaultdict(lambda: [defaultdict(list), defaultdict(list)])
+    for pair in pairs:
+        of = "probabilities" if pair[0].forecast.kind in ("probability", "pmf", "cdf") else "coverage"
+        for name in (["tail"] if tail else ["all", *pair[0].slices]) if pair[0].gaps[tail] else ():
+            for side, own in zip(groups[f"{name} ({of})"], pair):
+                side[own.target["cycle"]] += own.gaps[tail]
+
+    def errors(cycles: Json) -> list[Fraction]:
+        sums = [
+            [Fraction(sum(g for b, g in own if b == bin_), len(own)) for bin_ in range(10)] for own in cycles.values()
+        ]
+        signs = [1 if sum(column) >= 0 else -1 for column in zip(*sums)]
+        return [sum((sign * part for sign, part in zip(signs, own)), Fraction(0)) for own in sums]
+
+    sure = {}  # (1 - 2p) squared, which is rational when the degrees of freedom are rounded up to even.
+    for name, (old, new) in groups.items():
+        grown = [after - before for before, after in zip(errors(old), errors(new))]
+        if (n := len(grown)) >= 3:
+            m, half = mean(grown), n // 2
+            spread = 2 * half * sum((own - m) ** 2 for own in grown) / (n * (n - 1))
+            c = spread / (spread + m * m) if m > 0 else Fraction(1)
+            sure[name] = (1 - c) * sum(Fraction(math.comb(2 * j, j), 4**j) * c**j for j in range(half)) ** 2
+    ranked = sorted(sure, key=lambda name: -sure[name])
+    passed = [sure[name] >= (1 - Fraction(1, 10 * (len(sure) - at))) ** 2 for at, name in enumerate(ranked)]
+    return len(sure), sorted(ranked[: [*passed, False].index(False)])
+
+
+def paired(
+    champion: Json, challenger: Json, column: str
+) -> tuple[str, str, dict[str, Fraction], list[tuple[Answer, Answer]]]:
+    """Why there is nothing to compare; or the kind that decides, the mean gain in each group, and the pairs."""
+    if champion is None or challenger is None:
+        return "The champion's run is void." if champion is None else "Its run is void.", "", {}, []
+    if not champion:
+        return "The champion has no scored forecast.", "", {}, []
+    pairs = [(own, challenger.get(slot)) for slot, own in champion.items()]
+    if not all(
+        new and (old.forecast.at == new.forecast.at or old.forecast.kind in ("sample", "pmf")) for old, new in pairs
+    ):
+        return "It lacks a forecast that the champion made, or gives it at other levels.", "", {}, []
+    kind, gains = min({old.forecast.kind for old, _ in pairs}, key=list(DECIDING).index), defaultdict(list)
+    for old, new in pairs:
+        if old.forecast.kind == kind:
+            gains[old.target[column]].append(old.loss - new.loss)
+    return "", kind, {group: mean(own) for group, own in gains.items()}, pairs
+
+
+def findings(batch: Json, runs: dict[tuple[str, str], Json], burned: bool) -> list[Json]:
+    study, entrants = batch["study"], batch["challengers"]
+
+    def against(entrant: Json, design: str, column: str) -> Json:
+        return paired(runs[batch["champion"]["specification"], design], runs[entrant["specification"], design], column)
+
+    compared = [against(entrant, "rolling", "cycle") for entrant in entrants]
+    tests = [
+        (Fraction(1),) * 2 if void else p_values([gains[cycle] for cycle in batch["cycles"] if cycle in gains])
+        for void, _, gains, _ in compared
+    ]
+    ranked, found = sorted(map(max, tests)), []
+    for entrant, (void, kind, gains, pairs), test in zip(entrants, compared, tests):
+        q = min([Fraction(1), *(p * len(ranked) / rank for rank, p in enumerate(ranked, 1) if p >= max(test))])
+        held_out = against(entrant, "geographic", study["geography"])[2] if batch["geographic"] else {}
+        regions, values = sorted(own for own in held_out if held_out[own] > 0), list(gains.values()) or [Fraction(0)]
+        (tested, slices), tails = deteriorated(pairs, False), deteriorated(pairs, True)[1]
+        m, better, complexity = mean(values), sum(own > 0 for own in values), entrant["complexity"]
+        conditions = {
+            "valid": not void,
+            "citable": not burned,
+            "favoured": m > 0,
+            "gain": m > 0 and (m * len(values)) ** 2 > sum((own - m) ** 2 for own in values),
+            "multiplicity": q <= Fraction(study["fdr"]),
+            "calibration": tested > 0 and not slices,
+            "replication": better + bool(better and regions) >= 2,
+            "tail": tested > 0 and not tails,
+            "mechanism": is_stated(entrant["mechanism"]),
+            "complexity": complexity is not None
+            and complexity <= study["complexity_budget"]
+            and is_stated(entrant["cost"]),
+        }
+        found.append(
+            {
+                "challenger": entrant["name"],
+                "void": void,
+                "score": DECIDING.get(kind, ""),
+                "differences": {cycle: str(gain) for cycle, gain in gains.items()},
+                "geographies_improved": regions,
+                "zero_probabilities": sum(
+                    own.impossible for pair in pairs for own in pair if own.forecast.kind == kind
+                ),
+                "p_bootstrap": str(test[0]),
+                "p_sign_flip": str(test[1]),
+                "q": str(q),
+                "slices_tested": tested,
+                "deteriorated": slices + tails,
+                "conditions": conditions,
+            }
+        )
+    return found
+
+
 # Time stamps
 
 
@@ -437,6 +653,10 @@ class Ledger:
         self.units: dict[str, str] = {}
         self.outcome_keys: dict[str, list[str]] = {}
         self.observed: dict[tuple[str, ...], list[tuple[str, str, int]]] = defaultdict(list)
+        # The same, by when each value's source says that it was known.
+        self.declared: dict[tuple[str, ...], list[tuple[str, str, int]]] = defaultdict(list)
+        self.tables: dict[str, Json] = {}
+        self.studies: dict[str, Study] = {}
         self.verdicts: dict[tuple[str, str], list[Json]] = defaultdict(list)
         self.records: dict[tuple[str, str, int], dict[str, Record]] = defaultdict(
             lambda: {s: Record(s) for s in ("all", "alpha")}
@@ -576,7 +796,7 @@ class Ledger:
         round_ = json.loads(data)
         series, closes = round_["series"], seconds(round_["closes"])
         require(round_["id"] == name, "misplaced-file", "Its path is not its own.")
-        keys = [key for key in series["keys"] if key != "horizon"]
+        keys = outcome_keys(series)
         self.series_named(series["name"], keys)
         require(self.units.get(series["name"]) in (None, "", series["units"]), "changed-units", "Its units changed.")
         self.units[series["name"]] = series["units"]
@@ -728,18 +948,150 @@ class Ledger:
             fits = value in allowed if allowed else "pmf" in series["kinds"] or is_number(value)
             require(fits if value else reason, "bad-outcome", f"{value!r} is no outcome of this series.")
             self.observed[(series["name"], *subject, time)].append((value, reason, self.time))
+            self.declared[(series["name"], *subject, time)].append(
+                (value, reason, seconds(vintage) if vintage else self.time)
+            )
             self.pending.update((name, self.rounds[name]) for name in self.asking.get((series["name"], time), ()))
 
-    def outcome(self, ask: tuple[str, ...], vintage: str) -> str | None:
-        """The value that counts now: empty if the target is void."""
-        history = self.observed.get(ask, [])
-        ruled = [value for value, reason, _ in history if reason]
-        if ruled and (vintage != "latest" or not ruled[-1]):
-            return ruled[-1]
-        if not history or vintage in ("first", "latest"):
-            return history[0 if vintage == "first" else -1][0] if history else None
-        cutoff = seconds(ask[-1]) + duration(vintage)
-        return None if self.time < cutoff else ([history[0]] + [row for row in history if row[2] < cutoff])[-1][0]
+    def take_table(self, data: bytes, added: Json, name: str, seq: str) -> None:
+        lines, header, rows = read_csv(data)
+        preamble, table = dict(lines), self.tables.setdefault(name, {"files": 0, "newest": {}})
+        shape, table["files"] = (header, preamble["keys"], preamble["kind"], preamble["about"]), table["files"] + 1
+        require(
+            rows and header[-3:] == ["known_at", "recorded_at", "withdrawn"], "malformed-file", "Its header is wrong."
+        )
+        require(table["files"] == int(seq), "misplaced-file", "It is not its table's next file.")
+        require(
+            table.setdefault("shape", shape) == shape, "changed-keys", "Its table had another kind, keys or columns."
+        )
+        positions = [header.index(key) for key in preamble["keys"].split("|")]
+        for row in rows:
+            key, recorded = tuple(row[at] for at in positions), seconds(row[-2]) if row[-2] else self.time
+            since, before = max(seconds(row[-3]), recorded), table["newest"].get(key, -math.inf)
+            require(recorded <= self.time, "premature-row", "A row claims to have been recorded after it was logged.")
+            require(since > before or (since == before and not row[-2]), "overwritten-row", "A row replaces the past.")
+            table["newest"][key] = since
+
+    def take_experiment(self, data: bytes, added: Json, name: str, seq: str) -> None:
+        study = self.studies.setdefault(name, Study())
+        require(int(seq) == len(study.steps) + 1, "misplaced-file", "It is not its study's next record.")
+        step = json.loads(data) if added["path"].endswith(".json") else {"record": "results"}
+        require(study.record or step["record"] == "study", "unknown-study", "Its study is not registered.")
+        if "cycles" in step or "cycle" in step:
+            cycles = step.get("cycles") or [step["cycle"]]
+            require(set(cycles) <= study.sealed.keys(), "unknown-cycle", "Its study has no such cycle.")
+            is_open = not any(study.sealed[cycle] for cycle in cycles)
+            require(is_open or step["record"] == "unsealing", "sealed-cycle", "It evaluates a sealed cycle.")
+        if step.get("batch") is not None:
+            require(step["batch"] in study.batches, "unregistered-batch", "Its batch is not registered.")
+        if added["path"].endswith(".csv"):
+            self.take_run(study, data)
+        else:
+            getattr(self, "step_" + step["record"])(study, step, name)
+        study.steps.append(step)
+
+    def step_study(self, study: Study, step: Json, name: str) -> None:
+        series, targets = step["series"]["name"], targets_of(step)
+        require(step["name"] == name, "misplaced-file", "Its path is not its own.")
+        self.series_named(series, outcome_keys(step["series"]))
+        others = [own.record["series"]["name"] for own in self.studies.values() if own is not study]
+        require(series not in others, "second-study", "Another study counts the looks at its series.")
+        if before := study.record:
+            kept = all(targets.get(key, {}).get("cycle") == own["cycle"] for key, own in targets_of(before).items())
+            require(kept and before["series"]["name"] == series, "changed-study", "It moves or drops a target.")
+        ends = {own["cycle"]: seconds(own["time"]) for own in sorted(step["targets"], key=lambda own: own["time"])}
+        latest = max((end for end in ends.values() if end <= self.time), default=-math.inf)
+        study.record, study.sealed = step, {cycle: end >= latest for cycle, end in ends.items()} | study.sealed
+
+    def step_unsealing(self, study: Study, step: Json, name: str) -> None:
+        require(study.sealed[step["cycle"]], "not-sealed", "Its cycle is not sealed.")
+        require(is_stated(step["reason"]), "no-reason", "It gives no reason.")
+        study.sealed[step["cycle"]] = False
+
+    def step_look(self, study: Study, step: Json, name: str) -> None:
+        if step["batch"] is not None:
+            batch = study.batches[step["batch"]]
+            require(batch["entry"] < self.number, "unregistered-batch", "Its batch was not logged before it.")
+            planned = (step["specification"], step["design"]) in batch["owed"] and step["cycles"] == batch["cycles"]
+            require(planned, "changed-batch", "Its batch did not register it.")
+        for cycle in step["cycles"]:
+            study.seen_by[cycle].add(step["specification"])
+
+    def step_batch(self, study: Study, step: Json, name: str) -> None:
+        seen, champion = [study.seen_by[cycle] for cycle in step["cycles"]], step["champion"]["specification"]
+        challengers = [own["specification"] for own in step["challengers"]]
+        require(step["name"] not in study.batches, "changed-batch", "A batch of its name is registered.")
+        require(not step["geographic"] or study.record["geography"], "no-such-design", "The study has no geography.")
+        require(max(map(len, seen)) <= MAX_SPECIFICATIONS, "burned-cycle", "It cites a burned cycle.")
+        require(set(challengers).isdisjoint(set().union(*seen)), "seen-before-registration", "A challenger had looked.")
+        require(study.champions.get(step["family"], champion) == champion, "not-the-champion", "Its champion is not.")
+        owed = list(product([champion, *challengers], ["rolling", "geographic"][: 1 + step["geographic"]]))
+        study.batches[step["name"]] = step | {"study": study.record, "entry": self.number, "owed": owed, "runs": {}}
+
+    def take_run(self, study: Study, data: bytes) -> None:
+        lines, header, rows = read_csv(data)
+        look = study.steps[number - 1] if 0 < (number := int(dict(lines)["look"])) <= len(study.steps) else {}
+        require(look.get("record") == "look" and look["batch"], "unrecorded-look", "It answers no look of a batch.")
+        batch = study.batches[look["batch"]]
+        require((look["specification"], look["design"]) not in batch["runs"], "second-run", "Its model has results.")
+        series, targets = batch["study"]["series"], targets_of(batch["study"])
+        columns = [*outcome_keys(series), "time", "as_of", "kind", "at", "values"]
+        require(
+            header[: len(columns)] == columns and bool(rows) != bool(dict(lines)["void"]),
+            "malformed-file",
+            "It is no run.",
+        )
+        tiers = ([duration(tier[end]) for end in ("nearest", "within", "every")] for tier in batch["study"]["grid"])
+        leads, made = {lead for first, last, step in tiers for lead in range(first, last + 1, step)}, {}
+        for row in rows:
+            *asked, as_of, kind, at, values = row[: len(columns)]
+            target, texts = targets.get(tuple(asked)), values.split("|")
+            is_asked = target and target["cycle"] in look["cycles"] and seconds(asked[-1]) - seconds(as_of) in leads
+            require(is_asked, "unknown-target", "It answers a question that its look does not ask.")
+            require(are_numbers(values), "malformed-file", "A row has a bad number.")
+            forecast = Forecast(0, kind, str(len(texts)) if kind == "sample" else at, texts)
+            check_forecast(forecast, series, False)
+            slices = [f"{column.removeprefix('by_')}={cell}" for column, cell in zip(header, row)][len(columns) :]
+            made[tuple(asked), as_of, kind, at if kind == "interval" else ""] = target, slices, forecast
+        require(len(made) == len(rows), "malformed-file", "It holds a forecast twice.")
+        batch["runs"][look["specification"], look["design"]] = made
+
+    def decide(self, study: Study, batch: Json) -> list[Json]:
+        require(
+            set(batch["owed"]) == batch["runs"].keys(), "incomplete-batch", "Some of its batch's results are missing."
+        )
+        series = batch["study"]["series"]
+
+        def scored(made: Json) -> Iterator[tuple[Json, Answer]]:
+            for slot, (target, slices, forecast) in made.items():
+                history = sorted(self.declared.get((series["name"], *slot[0]), []), key=lambda row: row[2])
+                outcome = counting(history, series["vintage"], slot[0][-1], math.inf)
+                if outcome and (own := answer(target, slices, forecast, outcome, series)):
+                    yield slot, own
+
+        runs = {key: dict(scored(made)) if made else None for key, made in batch["runs"].items()}
+        return findings(batch, runs, any(len(study.seen_by[cycle]) > MAX_SPECIFICATIONS for cycle in batch["cycles"]))
+
+    def step_decision(self, study: Study, step: Json, name: str) -> None:
+        batch = study.batches[step["batch"]]
+        is_right = "findings" not in batch and step["findings"] == self.decide(study, batch)
+        require(is_right, "wrong-decision", "It is a second one, or the forecasts and outcomes decide otherwise.")
+        batch["findings"] = step["findings"]
+        self.tally["decisions"] += 1
+
+    def step_promotion(self, study: Study, step: Json, name: str) -> None:
+        batch = study.batches[step["batch"]]
+        champion, names = batch["champion"]["specification"], [own["name"] for own in batch["challengers"]]
+        require(is_stated(step["review"]), "no-review", "It names no review.")
+        require(
+            study.champions.get(batch["family"], champion) == champion, "not-the-champion", "The champion has changed."
+        )
+        require("findings" in batch, "incomplete-batch", "Its batch has not been decided.")
+        require(step["challenger"] in names, "changed-batch", "Its challenger is not in its batch.")
+        at = names.index(step["challenger"])
+        passes = all(all(own[at]["conditions"].values()) for own in (batch["findings"], self.decide(study, batch)))
+        require(passes, "gate-rejected", "Its challenger does not pass the gate.")
+        study.champions[batch["family"]] = batch["challengers"][at]["specification"]
 
     def settle(self) -> dict[str, Json]:
         """The rulings, scores and verdicts that this entry must hold."""
@@ -757,7 +1109,9 @@ class Ledger:
             for seal in seals:
                 if not seal.ruling and self.rule(seal):
                     due[f"ledger/rounds/{round_['id']}/rulings/{self.number:06}.json"].append(seal.ruling)
-            outcomes = [self.outcome(ask, series["vintage"]) for ask in round_["asks"]]
+            outcomes = [
+                counting(self.observed.get(ask, []), series["vintage"], ask[-1], self.time) for ask in round_["asks"]
+            ]
             all_ruled = all(seal.ruling for seal in seals)
             for seal in seals:
                 if seal.revealed or all_ruled:
@@ -963,7 +1317,7 @@ def verify(root: Path, trusted: list[Path], since: str | None) -> Json:
                 ]
             }
     totals = {"entries": len(ledger.log)} | {
-        name: ledger.tally[name] for name in ("tokens", "commits", "scores", "verdicts")
+        name: ledger.tally[name] for name in ("tokens", "commits", "scores", "verdicts", "decisions")
     }
     receipt = f"{ledger.identity['id']}:{len(ledger.log)}:{ledger.log[-1]}" if ledger.identity else ""
     return totals | {"refusals": [], "receipt": receipt, "waiting": waiting, "notes": list(ledger.notes(waiting))}
@@ -994,7 +1348,9 @@ def main() -> int:
     elif report["refusals"]:
         print(ascii("FAILED {where}: {code}: {problem}".format(**report["refusals"][0]))[1:-1])
     else:
-        totals = (f"{name}: {report[name]}" for name in ("entries", "tokens", "commits", "scores", "verdicts"))
+        totals = (
+            f"{name}: {report[name]}" for name in ("entries", "tokens", "commits", "scores", "verdicts", "decisions")
+        )
         print(f"Verified ({', '.join(totals)}).")
         print(*report["notes"], *([f"Receipt: {report['receipt']}"] if report["receipt"] else []), sep="\n")
     return 1 if report["refusals"] else 0

@@ -3,7 +3,7 @@ import pytest
 from forecast_gym.battery import CONTROLS, run_battery
 from forecast_gym.battery.story import Story
 from forecast_gym.records.refusals import Refused
-from forecast_gym.rules import chain, claims, commits, gate, observations, replay, settlement, setup
+from forecast_gym.rules import batches, chain, claims, commits, gate, observations, replay, settlement, setup, tables
 from gyms import second_opinion
 from support import run_json
 
@@ -36,10 +36,19 @@ def test_every_control_holds():
         (settlement, "forfeit_is_deserved", "false-forfeit"),
         (gate, "is_the_authors", "not-your-proposer"),
         (gate, "is_an_added_file", "not-an-addition"),
+        (tables, "only_supersedes", "overwritten-row"),
+        (batches, "cycles_are_open", "sealed-cycle"),
+        (batches, "cycles_are_citable", "burned-cycle"),
+        (batches, "challengers_are_unseen", "seen-before-registration"),
+        (batches, "follows_registration", "unregistered-batch"),
+        (batches, "decision_refusals", "wrong-decision"),
+        (batches, "passes_the_gate", "gate-rejected"),
+        (batches, "is_reviewed", "no-review"),
     ],
 )
 def test_the_battery_fails_when_a_rule_is_switched_off(monkeypatch, module, rule, code):
     monkeypatch.setattr(module, rule, lambda *arguments: iter(()))
+    monkeypatch.setattr("forecast_gym.battery.CONTROLS", [own for own in CONTROLS if own.code == code])
     assert code in [refusal.where for refusal in run_battery().refusals]
 
 
@@ -85,8 +94,8 @@ def test_both_verifiers_agree_when_an_operator_logs_a_control_regardless(monkeyp
     except Refused as error:
         ours = [error.refusals[0].code.replace("premature-score", "wrong-score").replace("second-score", "wrong-score")]
     assert [refusal["code"] for refusal in second_opinion(story, tmp_path)["refusals"]] == ours
-    # A crossed interval is refused before any file exists.
-    assert bool(ours) == (red and control.code != "crossed-values")
+    # A crossed interval is refused before any file exists. A look forced in after its batch's entry is in order.
+    assert bool(ours) == (red and control.code not in ("crossed-values", "unregistered-batch"))
 
 
 def _force_waiting(story, git_times):

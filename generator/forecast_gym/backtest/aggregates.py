@@ -30,7 +30,8 @@ def aggregates(study: Study, scored: Sequence[Scored]) -> tuple[dict[str, Figure
         if results:
             cycles = len({result.target.round for result in results})
             found[name] = Figures(len(results) // 2, cycles, metrics_of(results[::2]))
-            found[f"{name}: control"] = Figures(len(results) // 2, cycles, metrics_of(results[1::2]))
+            control = {key: own for key, own in metrics_of(results[1::2]).items() if key not in ("mae", "rmse")}
+            found[f"{name}: control"] = Figures(len(results) // 2, cycles, control)
     return found, notes
 
 

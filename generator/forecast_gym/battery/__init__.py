@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from forecast_gym.battery import ledger_controls, proof_controls, submission_controls
+from forecast_gym.battery import ledger_controls, proof_controls, study_controls, submission_controls
 from forecast_gym.battery.control import Control
 from forecast_gym.exact.forms import form
 from forecast_gym.exact.scores import Forecast, score
@@ -13,7 +13,12 @@ from forecast_gym.exact.tails import tail
 from forecast_gym.records.refusals import Refusal, Refused
 from forecast_gym.rules.replay import Progress, silent
 
-CONTROLS = (*ledger_controls.CONTROLS, *submission_controls.CONTROLS, *proof_controls.CONTROLS)
+CONTROLS = (
+    *ledger_controls.CONTROLS,
+    *submission_controls.CONTROLS,
+    *proof_controls.CONTROLS,
+    *study_controls.CONTROLS,
+)
 
 
 class Shown(Struct):

@@ -1,6 +1,7 @@
 """The one way to read a ledger: as of a moment."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from operator import attrgetter
 
@@ -130,8 +131,17 @@ class View:
             self._histories[key] = [(time, Fraction(v.value)) for time, v in self._known(*key) if is_canonical(v.value)]
         return list(self._histories[key])
 
-    def _known(self, series: str, subject: Subject) -> Iterator[tuple[Time, Vintage]]:
-        for time in sorted(self._book.outcomes[series].get(subject, ())):
+    def last_known(self, target: Target) -> Fraction | None:
+        """The last value of `history`, without the cost of the rest."""
+        series, subject = target.series.name, target.subject
+        times = sorted(self._book.outcomes[series].get(subject, ()))
+        newest_first = self._known(series, subject, reversed(times[: bisect_right(times, self.moment)]))
+        return next((Fraction(own.value) for _, own in newest_first if is_canonical(own.value)), None)
+
+    def _known(
+        self, series: str, subject: Subject, times: Iterable[Time] | None = None
+    ) -> Iterator[tuple[Time, Vintage]]:
+        for time in sorted(self._book.outcomes[series].get(subject, ())) if times is None else times:
             known = (own for own in self._unsealed(series, subject, time) if own.known_at <= self.moment)
             vintage = newest(sorted(known, key=attrgetter("known_at")))
             if vintage and vintage.value != VOID:

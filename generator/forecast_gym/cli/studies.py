@@ -50,6 +50,13 @@ def _moment(text: str) -> str:
     return "" if text.strip().lower() in ("now", "today") else as_of_time(text)
 
 
+def _typed(file: Path) -> bytes:
+    from forecast_gym.records.config import MAX_YAML_BYTES
+    from forecast_gym.world.inputs import read_input
+
+    return read_input(file, MAX_YAML_BYTES)
+
+
 def _column(name: str, about: str) -> Callable[[Command], Command]:
     return click.option(name, callback=parsed(lambda text: options.columns([[text]])[0]), metavar="COL", help=about)
 
@@ -141,7 +148,7 @@ def study(call: Invocation, file: Path) -> object:
     """
     from forecast_gym.commands.studies import register_study
 
-    return register_study(call.gym(), file)
+    return register_study(call.gym(), _typed(file), file)
 
 
 @command("Backtest")
@@ -168,7 +175,7 @@ def backtest(call: Invocation, study: str, models: tuple[str, ...], metrics: boo
         raise click.UsageError("Each of --cycles, --screen and --design terminal chooses the cycles. Give one.")
     gym, machines, notes = call.gym(), _machines(given["workers"], given["dask"]), list[str]()
     if study.lower().endswith((".yaml", ".yml")):
-        registered = register_study(gym, Path(study))
+        registered = register_study(gym, _typed(Path(study)), Path(study))
         study, notes = registered.study, [registered.message, *registered.notes] if registered.files else []
     report = backtest(gym, study, models, Path.cwd(), choice, machines)
     report.notes[:0] = notes
@@ -213,10 +220,8 @@ def register(call: Invocation, study: str, file: Path) -> object:
       forecast-gym register elections spring.yaml
     """
     from forecast_gym.commands.batches import register
-    from forecast_gym.records.config import MAX_YAML_BYTES
-    from forecast_gym.world.inputs import read_input
 
-    return register(call.gym(), study, read_input(file, MAX_YAML_BYTES), file)
+    return register(call.gym(), study, _typed(file), file)
 
 
 @command("Backtest")

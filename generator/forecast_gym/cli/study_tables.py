@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from forecast_gym.commands.batches import Gated
     from forecast_gym.commands.studies import HoldoutLedger
 
-_BRIEF = ("crps", "wis", "winkler", "brier", "rps", "log_score", "mae", "coverage_80")
+_BRIEF = ("crps", "wis", "winkler", "brier", "rps", "log_score", "coverage_80")
 _CALIBRATION = ("coverage_", "tail_frequency", "ece")
 _TEXT = ("", "Cycle", "Status", "Slice", "Held out", "Metric", "Condition", "Finding", "Reason", "Chosen", "Aggregate")
 
@@ -102,7 +102,9 @@ def _backtest(terminal: Terminal, own: "Backtest", verbose: bool) -> None:
 
 def _results(terminal: Terminal, own: "Backtest", verbose: bool) -> None:
     every = list(dict.fromkeys(name for cycle in own.cycles for name in cycle.figures.metrics))
-    names = [name for name in every if name in _BRIEF or (name.startswith("coverage_") and "coverage_80" not in every)]
+    names = [
+        name for name in every if name in _BRIEF or (name.startswith("coverage_") and "coverage_80" not in every)
+    ] or every[:1]
     rows = [
         (
             [c.name, c.status, f"{c.likelihood_share:.0%}{'' if c.share_is_reported else '*'}"],

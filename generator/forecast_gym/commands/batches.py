@@ -145,7 +145,8 @@ def gate(gym: Gym, study: str, name: str, withdrawn: Sequence[str], machines: Ma
     passed = [own.name for own in shown.challengers if own.status in ("passed", "promoted")]
     verdict = f"{', '.join(passed)} passed" if passed else "No challenger passed, and the champion stays"
     notes = [f"{own.name} is void: {void}" for own in batch.record.entrants for void in _voids(batch, own)]
-    notes += [f"To promote: `forecast-gym promote {study} {name} {passed[0]} --review ID`."] if passed else []
+    if passed and not any(own.review for own in shown.challengers):
+        notes.append(f"To promote: `forecast-gym promote {study} {name} {passed[0]} --review ID`.")
     return Gated(message=f"{verdict}.", files=list(draft.files), notes=[*notes, *draft.notes], experiment=shown)
 
 

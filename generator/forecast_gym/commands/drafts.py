@@ -54,7 +54,9 @@ def logged(gym: Gym) -> Iterator[Draft]:
         if (remote := Remote.upstream(gym.repository)) and remote.full_name:
             draft.notes.append(PUSH)
         else:
-            swept = sweep.land(gym, sweep.prepare(gym))
+            prepared, latest = sweep.complete(gym, entry)
+            # If a close passed while the stamp was on its way, the sweep judges everything again.
+            swept = sweep.land(gym, prepared if latest < entry.deadline else sweep.prepare(gym))
             raise_any(refusal for refusal in swept.refusals if refusal.where in draft.files)
 
 

@@ -13,7 +13,6 @@ from forecast_gym.book.studies import StudyState
 from forecast_gym.commands.drafts import logged, study_named
 from forecast_gym.commands.gym import Gym, choose_series
 from forecast_gym.commands.reports import Report
-from forecast_gym.records.config import MAX_YAML_BYTES
 from forecast_gym.records.experiments import CYCLE, Unsealing
 from forecast_gym.records.names import counted
 from forecast_gym.records.observations import subject_keys
@@ -24,7 +23,7 @@ from forecast_gym.records.study_files import Described, read_study
 from forecast_gym.records.targets import Target
 from forecast_gym.verdicts.holdout import Cycle, holdout
 from forecast_gym.verdicts.selection import PERIODS, columns_of
-from forecast_gym.world.inputs import load_table, read_input
+from forecast_gym.world.inputs import load_table
 
 
 class Registered(Report, kw_only=True):
@@ -38,9 +37,9 @@ class HoldoutLedger(Struct):
     notes: list[str]
 
 
-def register_study(gym: Gym, file: Path) -> Registered:
+def register_study(gym: Gym, data: bytes, file: Path) -> Registered:
     """A file that says what is registered already changes nothing; any other amends the study of its name."""
-    described = read_study(read_input(file, MAX_YAML_BYTES), str(file), file.stem)
+    described = read_study(data, str(file), file.stem)
     with logged(gym) as draft:
         book = draft.book
         series = choose_series(book.settings, described.series)
@@ -82,7 +81,9 @@ def _targets(described: Described, series: Series, book: Book, file: Path) -> li
     if column not in rows[0] and column not in PERIODS:
         raise described.document.refused((CYCLE,), f"it is none of {', '.join([*rows[0], *PERIODS])}")
     for row in rows:
-        row[CYCLE] = row.get(column) or columns_of(Target(series, "", "", row["time"], {}, {}, False))[column]
+        row[CYCLE] = (row[column] if column in keys else row.pop(column, "")) or columns_of(
+            Target(series, "", "", row["time"], {}, {}, False)
+        )[column]
     return sorted(rows, key=lambda row: [row[column] for column in ("time", *keys)])
 
 

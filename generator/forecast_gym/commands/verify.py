@@ -15,6 +15,7 @@ class Verified(Report, kw_only=True):
     commits: int
     scores: int
     verdicts: int
+    decisions: int
     grade: Grade
     receipt: str
     waiting: list[str]
@@ -34,6 +35,7 @@ def verify(gym: Gym, since: str | None = None) -> Verified:
         raise_any(extends(book, since))
     scores = sum(len(scoring.results) for sealed in book.commits.values() for scoring in sealed.scorings)
     verdicts = sum(map(len, book.verdicts.values()))
+    decisions = sum(bool(batch.decided) for own in book.studies.values() for batch in own.batches.values())
     notes = [_CAVEATS[book.live_grade]] if book.log and book.live_grade in _CAVEATS else []
     if imported := sum(round_.record.imported for round_ in book.rounds.values()):
         notes.append(
@@ -50,6 +52,7 @@ def verify(gym: Gym, since: str | None = None) -> Verified:
         counted(len(book.commits), "commit"),
         counted(scores, "score"),
         counted(verdicts, "verdict"),
+        *([counted(decisions, "decision of the gate", "decisions of the gate")] if decisions else []),
     )
     return Verified(
         message=f"Verified {', '.join(checked[:-1])} and {checked[-1]}.",
@@ -59,6 +62,7 @@ def verify(gym: Gym, since: str | None = None) -> Verified:
         commits=len(book.commits),
         scores=scores,
         verdicts=verdicts,
+        decisions=decisions,
         grade=book.live_grade,
         receipt=receipt(book),
         waiting=waiting,
