@@ -1,1 +1,1 @@
-"""Pages, charts and downloads. Everything here yields (path, bytes) and writes nothing."""
+"""Pages, charts and downloads. Everything here makes (path, bytes) and opens no file."""

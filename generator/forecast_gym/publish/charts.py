@@ -1,62 +1,130 @@
-"""Charts, drawn by Altair and saved as SVG so that they need no script."""
+"""Draw a figure as SVG, and leave beside it what a browser needs to draw it again, interactive."""
 
-from collections.abc import Sequence
-from functools import cache
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-import altair as alt
+import msgspec
 import vl_convert
+from markupsafe import Markup
 
-from forecast_gym.verdicts.calibration import Point
+from forecast_gym.publish import routes
+from forecast_gym.records.times import Time, instant
 
-# Both read on the light and on the dark background, and apart under colour blindness.
-_INK = "#7d8590"
-_ACCENT = "#2f81c9"
-
-
-@cache
-def _calibration_spec(claimed: str, observed: str) -> dict[str, Any]:
-    """Built once for each pair of titles: a chart takes 50 ms to build, and new data none."""
-    share = alt.Scale(domain=[0, 1])
-    axis = alt.Axis(format=".0%", tickCount=5)
-    points = alt.Chart(alt.NamedData(name="points")).encode(x=alt.X("claimed:Q", title=claimed, scale=share, axis=axis))
-    height = alt.Y("observed:Q", title=observed, scale=share, axis=axis)
-    diagonal = alt.Chart(alt.InlineData(values=[{"claimed": 0, "observed": 0}, {"claimed": 1, "observed": 1}]))
-    chart = alt.layer(
-        points.mark_rule(color=_ACCENT, opacity=0.3, strokeWidth=7).encode(
-            y=alt.Y("low:Q", title=observed), y2="high:Q"
-        ),
-        diagonal.mark_line(color=_INK, strokeDash=[4, 4], strokeWidth=1).encode(x="claimed:Q", y="observed:Q"),
-        points.mark_line(color=_ACCENT, strokeWidth=1.5).encode(y=height),
-        points.mark_circle(color=_ACCENT, opacity=1, size=45).encode(y=height),
-    )
-    styled = (
-        chart.properties(width=270, height=270, background="transparent")
-        .configure_view(stroke=None)
-        .configure_axis(
-            labelColor=_INK,
-            titleColor=_INK,
-            tickColor=_INK,
-            domainColor=_INK,
-            gridColor=_INK,
-            gridOpacity=0.2,
-            labelFontSize=12,
-            titleFontSize=13,
-        )
-    )
-    return dict(styled.to_dict())
+Row = dict[str, Any]
+SMALL, WIDE = (360, 240), (860, 380)
+# Vega's scaffolding, which is half of each drawing and shows nothing.
+_UNSEEN = re.compile(
+    r'<path class="(?:background|foreground)"[^>]*/>'
+    r'|(?<=<g)(?: (?:class|role|aria-\w+|pointer-events)="[^"]*")+'
+)
 
 
-def calibration_chart(points: Sequence[Point], claimed: str, observed: str) -> bytes:
-    rows = [
-        {
-            "claimed": point.claimed,
-            "observed": point.observed,
-            "low": point.band and point.band[0],
-            "high": point.band and point.band[1],
-        }
-        for point in points
-    ]
-    spec = _calibration_spec(claimed, observed)
-    with_data = spec | {"datasets": spec.get("datasets", {}) | {"points": rows}}
-    return vl_convert.vegalite_to_svg(with_data, allowed_base_urls=[]).encode()
+@dataclass
+class Figure:
+    """`kind` names a chart in specs.py, and `data` and `parameters` fill it."""
+
+    kind: str
+    title: str
+    units: str
+    finding: str
+    data: Mapping[str, list[Row]]
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    # (class, words) for each colour that needs explaining.
+    legend: tuple[tuple[str, str], ...] = ()
+    height: int = SMALL[1]
+    wide: bool = False
+    _drawings: list[Markup] = field(default_factory=list)
+
+    def drawings(self, kit: "Kit") -> list[Markup]:
+        """A wide chart is drawn twice, since shrinking it to a phone would shrink its words."""
+        sizes = [(SMALL[0], self.height), *([(WIDE[0], max(WIDE[1], self.height))] if self.wide else [])]
+        self._drawings = self._drawings or [self._svg(kit.spec(self.kind), *size) for size in sizes]
+        return self._drawings
+
+    @property
+    def json(self) -> Markup:
+        return embedded({"kind": self.kind, "data": self.data, "parameters": self.parameters, "height": self.height})
+
+    def _svg(self, spec: Mapping[str, Any], width: int, height: int) -> Markup:
+        data = [own | {"values": self.data[own["name"]]} if own["name"] in self.data else own for own in spec["data"]]
+        # Measuring labels is two thirds of the cost of a drawing, and type of no size is not measured.
+        values = {**self.parameters, "type_size": 0}
+        signals = [own | {"value": values[own["name"]]} if own["name"] in values else own for own in spec["signals"]]
+        filled = {**spec, "data": data, "signals": signals, "width": width, "height": height}
+        # Vega escapes every text that it draws.
+        svg = vl_convert.vega_to_svg(msgspec.json.encode(filled).decode(), allowed_base_urls=[])
+        svg = svg.replace('font-family="sans-serif" font-size="0px"', 'font-size="12"')
+        return Markup(_UNSEEN.sub("", svg).replace("<svg ", '<svg aria-hidden="true" ', 1))
+
+
+class Kit:
+    """What drawing needs and no ledger changes. Each part takes a second or more, so it is made once, if at all."""
+
+    def __init__(self) -> None:
+        self._specs: dict[str, dict[str, Any]] = {}
+
+    def spec(self, kind: str) -> dict[str, Any]:
+        if kind not in self._specs:
+            from forecast_gym.publish.specs import vega_lite  # noqa: PLC0415 - an empty gym needs no Altair
+
+            self._specs[kind] = vl_convert.vegalite_to_vega(vega_lite(kind))
+        return self._specs[kind]
+
+    @cached_property
+    def library(self) -> bytes:
+        return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").encode()
+
+    def filled(self) -> "Kit":
+        from forecast_gym.publish.specs import KINDS  # noqa: PLC0415 - as above
+
+        list(self.scripts(KINDS))
+        return self
+
+    def scripts(self, kinds: Iterable[str]) -> Iterator[routes.File]:
+        """What pages load once a chart comes into view."""
+        if specs := {kind: self.spec(kind) for kind in sorted(kinds)}:
+            yield "static/vega.js", self.library
+            yield delivery("static/specs.js", specs)
+
+
+KIT = Kit()
+
+
+def embedded(value: object) -> Markup:
+    """JSON that cannot end the element that holds it."""
+    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
+
+
+def delivery(path: str, value: object) -> routes.File:
+    """Data as a script, because a page opened from a file may not fetch."""
+    # As a string, since in a script's own literal "__proto__" would not be a key.
+    return path, b"gym.deliver(JSON.parse(%s));\n" % msgspec.json.encode(msgspec.json.encode(value).decode())
+
+
+def milliseconds(time: Time) -> int:
+    return int(instant(time).timestamp()) * 1000
+
+
+def short(value: float) -> float:
+    """As fine as a screen can show, so that no machine's last digit reaches a page."""
+    return float(f"{value:.6g}")
+
+
+def ratio_ticks(values: Iterable[float]) -> list[float]:
+    """Round ticks for a logarithmic axis that holds these positive values, and 1.
+
+    >>> ratio_ticks([0.3, 1.2]), ratio_ticks([0.002, 30])
+    ([0.2, 0.5, 1.0, 2.0], [0.001, 0.01, 0.1, 1.0, 10.0, 100.0])
+    """
+    found = [*values, 0.99, 1.01]
+    low, high = min(found), max(found)
+    first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
+    steps = (1, 1.25, 1.5, 2, 3, 5, 6.5, 8) if high / low < 2.5 else (1, 2, 5) if high / low < 40 else (1,)
+    stride = max(1, math.ceil((last - first) / 6))
+    powers = range(first // stride * stride, last + stride, stride)
+    ticks = [short(step * 10.0**power) for power in powers for step in steps]
+    return [t for t in ticks if max(u for u in ticks if u <= low) <= t <= min(u for u in ticks if u >= high)]

@@ -1,168 +1,194 @@
 """Gather what the site shows, then render it. The same ledger gives the same bytes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
-import jinja2
-import markdown
-import nh3
-from markupsafe import Markup
-
-from forecast_gym.book.state import Logged, Sealed
+from forecast_gym.book.state import Logged
 from forecast_gym.book.view import View
-from forecast_gym.publish import wording
-from forecast_gym.publish.charts import calibration_chart
+from forecast_gym.publish import rankings, rounds, routes
+from forecast_gym.publish.charts import Kit, delivery
+from forecast_gym.publish.downloads import board_table, ledger_tables
+from forecast_gym.publish.feed import feed
+from forecast_gym.publish.gists import Gists
+from forecast_gym.publish.links import Links
+from forecast_gym.publish.open_rounds import open_rounds_document
+from forecast_gym.publish.proposers import Proposers, band_on
+from forecast_gym.publish.routes import File
+from forecast_gym.publish.series import Charted, SeriesPage, series_pages
+from forecast_gym.publish.studies import study_pages
+from forecast_gym.publish.theme import Theme, as_html
 from forecast_gym.records import paths
-from forecast_gym.records.canonical import to_json
-from forecast_gym.records.refusals import refused
-from forecast_gym.records.tables import decoded
-from forecast_gym.verdicts.board import Board, Standing, board
-from forecast_gym.verdicts.calibration import Point
-from forecast_gym.verdicts.contests import contests
-from forecast_gym.verdicts.fields import gym_fields
-
-MARKER = "head.json"
-ENTRIES_A_PAGE = 50
-RECENT_COMMITS = 12
-CHARTED_BOARDS = 12
-
-File = tuple[str, bytes]
+from forecast_gym.records.canonical import sha256, to_json
+from forecast_gym.records.names import counted
+from forecast_gym.rules.replay import Progress
+from forecast_gym.verdicts.bands import NOT_A_PROBABILITY
+from forecast_gym.verdicts.evidence import Reader
+from forecast_gym.verdicts.outlooks import Outlook, outlooks
 
 
-class Figure(NamedTuple):
-    path: str
-    title: str
-    finding: str
+@dataclass(frozen=True)
+class Sources:
+    view: View
+    receipt: str
+    # The bytes of a logged file, and the forecasts in a commit's reveal.
+    read: Callable[[str], bytes]
+    answers: Reader
+    theme: Mapping[str, bytes]
+    kit: Kit
+    verifier: bytes
+    # The battery's report, which only the Verify page's template reads.
+    battery: object
+    tokens: int
 
 
-def site_files(
-    view: View, receipt: str, theme: Mapping[str, bytes], verifier: bytes, progress: Callable[[str, int, int], None]
-) -> Iterator[File]:
-    boards = [board(contest, with_calibration=True) for field in gym_fields(view) for contest in contests(field)]
-    log, proposers = view.log(), view.proposers()
-    commits: dict[str, list[Sealed]] = {name: [] for name in proposers}
-    for state in view.rounds():
-        for sealed in view.commits(state):
-            commits[sealed.proposer].append(sealed)
-    pages = _Pages(theme, view, receipt)
-    yield from ((path, data) for path, data in theme.items() if path.startswith("static/"))
-    yield MARKER, to_json({"receipt": receipt, "entries": len(log), "grade": view.grade})
-    yield "board.json", to_json({"boards": boards})
-    yield "verify.py", verifier
-    yield pages.render("index.html", "board.html", boards=boards)
-    for path, text in pages.markdown_pages.items():
-        yield pages.render(path, "page.html", title=pages.titles[path], body=as_html(text))
-    for done, (name, proposer) in enumerate(proposers.items()):
-        progress("Drawing charts", done, len(proposers))
-        sections: list[tuple[Board, Standing, list[Figure]]] = []
-        for number, own in enumerate(boards, 1):
-            for row in (row for row in own.proposers if row.name == name):
-                drawn = list(_figures(own, row, f"charts/{name}-{number}")) if len(sections) < CHARTED_BOARDS else []
-                yield from ((figure.path, data) for figure, data in drawn)
-                sections.append((own, row, [figure for figure, _ in drawn]))
-        recent = commits[name][::-1][:RECENT_COMMITS]
-        yield pages.render(
-            f"proposers/{name}.html",
-            "proposer.html",
-            proposer=proposer,
-            sections=sections,
-            commits=recent,
-            total=len(commits[name]),
-        )
-    yield from _ledger_pages(pages, log)
+class _FromReveals(NamedTuple):
+    links: Links
+    evidence: dict[str, Outlook]
+    charted: dict[str, Charted | None]
 
 
-def as_html(text: str) -> Markup:
-    """Markdown, with nothing left that runs or loads."""
-    return Markup(
-        nh3.clean(markdown.markdown(text, extensions=["tables", "fenced_code"]), tags=nh3.ALLOWED_TAGS - {"img"})
+Write = Callable[[str, bytes], None]
+Aside = Callable[[Callable[[], _FromReveals]], AbstractContextManager[Callable[[], _FromReveals]]]
+
+
+def write_site(sources: Sources, write: Write, aside: Aside, progress: Progress) -> int:
+    """Returns the number of pages. It refuses after the last file if a link is broken, so publish none until then.
+
+    `aside` starts some work and gives a function that waits for it. All that reads reveals is done so, which
+    is about half of a large site.
+    """
+    view, log, links = sources.view, sources.view.log(), Links()
+    keep, series = partial(_keep, links, write), series_pages(view)
+    shared = {"gym": view.settings, "grade": view.grade, "receipt": sources.receipt, "head": log[-1] if log else None}
+    theme = Theme(sources.theme, sources.kit, shared | {"all_series": series, "not_a_probability": NOT_A_PROBABILITY})
+    with aside(partial(_from_reveals, sources, theme, series, write)) as wait:
+        in_ledger_order = rankings.rankings(view)
+        ranked = rankings.in_order_of_interest(in_ledger_order)
+        proposers, tables = Proposers(theme, view, ranked, sources.read), list(ledger_tables(view, series.values()))
+        proposers.draw(progress)
+        keep(theme.static)
+        keep(_documents(sources, in_ledger_order))
+        keep(proposers.calibration_pages())
+        keep(rounds.round_lists(theme, view))
+        keep(_ledger_pages(theme, log))
+        keep(study_pages(theme, view))
+        keep(_verify_page(theme, sources))
+        theirs, evidence, charted = wait()
+    links.join(theirs)
+    theme.share(band_on=partial(band_on, evidence))
+    keep(_board_pages(theme, view, ranked))
+    keep(_series_pages(theme, series.values(), ranked, charted))
+    keep(proposers.pages(evidence))
+    tables.insert(0, board_table(in_ledger_order, evidence))
+    keep((table.path, table.data) for table in tables)
+    keep([theme.render("downloads.html", "downloads.html", tables=tables)])
+    for path, page in theme.pages.items():
+        keep([theme.render(path, "page.html", title=page.title, body=as_html(page.text, images=True))])
+    keep(sources.kit.scripts(theme.drawn))
+    links.check()
+    return links.pages
+
+
+def _keep(links: Links, write: Write, files: Iterable[File]) -> None:
+    for path, data in files:
+        links.note(path, data)
+        write(path, data)
+
+
+def _from_reveals(sources: Sources, theme: Theme, series: Mapping[str, SeriesPage], write: Write) -> _FromReveals:
+    """This draws no chart: the engine that does so does not survive a fork."""
+    links, gists, charted = Links(), Gists(sources.view, sources.answers), {}
+    _keep(links, write, rounds.round_pages(theme, sources.view, sources.read, series, gists))
+    for name, page in series.items():
+        charted[name], files = page.chart()
+        _keep(links, write, files)
+    return _FromReveals(links, outlooks(sources.view, gists.answers), charted)
+
+
+def _documents(sources: Sources, ranked: Sequence[rankings.Ranking]) -> Iterator[File]:
+    view = sources.view
+    yield routes.MARKER, to_json({"receipt": sources.receipt, "entries": len(view.log()), "grade": view.grade})
+    yield "board.json", to_json({"boards": [own.board for own in ranked]})
+    yield "rounds.json", to_json(open_rounds_document(view))
+    yield "feed.xml", feed(view, sources.receipt.partition(":")[0])
+
+
+def _board_pages(theme: Theme, view: View, ranked: Sequence[rankings.Ranking]) -> Iterator[File]:
+    render = partial(
+        theme.render,
+        template="board.html",
+        boards=[own.board for own in ranked],
+        rankings=ranked,
+        open=[state for state in view.rounds() if rounds.is_open(state)],
+        headline=rankings.headline,
+        is_tied=rankings.is_tied,
+        ruler_of=rankings.Ruler,
     )
+    yield render("index.html", ranking=ranked[0] if ranked else None, part=None)
+    for own in ranked:
+        yield render(own.path, ranking=own, part=None)
+        yield from (render(part.path, ranking=own, part=part) for part in (*own.horizons, *own.periods))
 
 
-def entry_link(number: int) -> str:
-    """Pages fill from the first entry, so an entry's address never changes."""
-    return f"ledger/{(number - 1) // ENTRIES_A_PAGE + 1}.html#entry-{number}"
+def _series_pages(
+    theme: Theme, pages: Iterable[SeriesPage], ranked: Sequence[rankings.Ranking], charted: Mapping[str, Charted | None]
+) -> Iterator[File]:
+    leading = ranked[0].board.series if ranked else None
+    in_order = sorted(pages, key=lambda page: page.series.name != leading)
+    for page in in_order:
+        addresses = [page.path, *(["series.html"] if page is in_order[0] else [])]
+        yield from page.pages(theme, addresses, ranked, charted[page.series.name])
+    if not in_order:
+        yield theme.render("series.html", "series.html", page=None)
 
 
-class _Pages:
-    def __init__(self, theme: Mapping[str, bytes], view: View, receipt: str) -> None:
-        def texts(folder: str) -> dict[str, str]:
-            return {
-                path.removeprefix(folder): decoded(data, f"site/{path}")
-                for path, data in theme.items()
-                if path.startswith(folder)
-            }
+def _ledger_pages(theme: Theme, log: Sequence[Logged]) -> Iterator[File]:
+    size = routes.ENTRIES_A_PAGE
 
-        self.markdown_pages = {
-            name.removesuffix(".md") + ".html": text for name, text in texts("pages/").items() if name.endswith(".md")
-        }
-        self.titles = {
-            path: text.strip().partition("\n")[0].lstrip("# ") or path for path, text in self.markdown_pages.items()
-        }
-        self._templates = jinja2.Environment(
-            loader=jinja2.DictLoader(texts("templates/")),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        self._templates.filters |= {"figure": wording.figure, "percentage": wording.percentage, "markdown": as_html}
-        self._templates.globals |= {
-            "gym": view.settings,
-            "grade": view.grade,
-            "receipt": receipt,
-            "words": wording,
-            "pages": self.titles,
-            "entry_link": entry_link,
-        }
+    def page_about(path: str) -> str | None:
+        place = paths.place(path)
+        if place.kind in ("round", "rulings", "scores", "beacon"):
+            return routes.round_page(place.round)
+        if place.kind in ("commit", "envelope", "reveal"):
+            return routes.receipt_of(place.round, place.proposer, place.seq)
+        if place.kind in ("proposer", "verdicts"):
+            return routes.proposer(place.proposer)
+        return "experiments.html" if place.kind == "experiment" else None
 
-    def render(self, path: str, template: str, **context: object) -> File:
-        try:
-            return path, self._templates.get_template(template).render(
-                here=path, root="../" * path.count("/"), **context
-            ).encode()
-        except jinja2.TemplateError as error:
-            name, line = getattr(error, "name", None) or template, getattr(error, "lineno", 1)
-            raise refused(
-                "bad-template", f"{error}.", "Correct the template, or delete it.", f"site/templates/{name}:{line}"
-            ) from error
+    chunks = [log[start : start + size] for start in range(0, len(log), size)]
+    render = partial(
+        theme.render,
+        template="ledger.html",
+        count=len(chunks),
+        size=size,
+        total=len(log),
+        contents=_contents,
+        page_about=page_about,
+    )
+    yield render("ledger/index.html", entries=log[::-1][:size], page=None)
+    yield from (render(f"ledger/{n}.html", entries=chunk[::-1], page=n) for n, chunk in enumerate(chunks, 1))
 
 
-def _figures(own: Board, row: Standing, stem: str) -> Iterator[tuple[Figure, bytes]]:
-    if row.calibration is None:
-        return
-    if points := row.calibration.coverage:
-        figure = Figure(
-            f"{stem}-coverage.svg",
-            "Do its intervals hold what they claim?",
-            _finding(points, "Its {claimed} intervals held {observed} of outcomes"),
-        )
-        yield figure, calibration_chart(points, "Claimed coverage", "Outcomes inside the interval")
-    if (points := row.calibration.reliability) and own.kind in ("probability", "pmf", "cdf"):
-        figure = Figure(
-            f"{stem}-reliability.svg",
-            "Do things happen as often as it says?",
-            _finding(points, "What it gave {claimed} happened {observed} of the time"),
-        )
-        yield figure, calibration_chart(points, "Stated probability", "How often it happened")
-    elif points:
-        figure = Figure(
-            f"{stem}-reliability.svg",
-            "Does it lean high or low?",
-            _finding(points, "{observed} of outcomes were at or below its {claimed} quantile"),
-        )
-        yield figure, calibration_chart(points, "Quantile level", "Outcomes at or below it")
+def _contents(added: Iterable[str]) -> str:
+    files = list(added)
+    return paths.contents(files) or counted(len(files), "file")
 
 
-def _finding(points: Sequence[Point], sentence: str) -> str:
-    worst = max(points, key=lambda point: abs(point.observed - point.claimed))
-    said = sentence.format(claimed=f"{100 * worst.claimed:.3g}%", observed=wording.percentage(worst.observed))
-    return f"{said}{', its largest gap' if len(points) > 1 else ''}."
-
-
-def _ledger_pages(pages: _Pages, log: Sequence[Logged]) -> Iterator[File]:
-    chunks = [log[start : start + ENTRIES_A_PAGE] for start in range(0, len(log), ENTRIES_A_PAGE)]
-    shared = {"count": len(chunks), "size": ENTRIES_A_PAGE, "total": len(log), "contents": paths.contents}
-    yield pages.render("ledger/index.html", "ledger.html", entries=log[::-1][:ENTRIES_A_PAGE], page=None, **shared)
-    for number, chunk in enumerate(chunks, 1):
-        yield pages.render(f"ledger/{number}.html", "ledger.html", entries=chunk[::-1], page=number, **shared)
+def _verify_page(theme: Theme, sources: Sources) -> Iterator[File]:
+    commits = [sealed for state in sources.view.rounds() for sealed in state.commits]
+    known = [
+        [sealed.round.sha256[:16], sealed.commit.id, sealed.commit.sha256, sealed.moment.entry] for sealed in commits
+    ]
+    counts = {"commits": len(commits), "scores": sum(len(sources.view.results(sealed)) for sealed in commits)}
+    yield "verify.py", sources.verifier
+    yield delivery("static/commits.js", known)
+    yield theme.render(
+        "verify.html",
+        "verify.html",
+        battery=sources.battery,
+        script_hash=sha256(sources.verifier),
+        counts=counts | {"tokens": sources.tokens},
+    )

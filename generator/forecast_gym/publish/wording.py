@@ -1,9 +1,14 @@
 """How boards are put into words, the same on a page and in a terminal."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
+from forecast_gym.book.state import Sealed
+from forecast_gym.records.targets import Target
+from forecast_gym.records.times import Time
 from forecast_gym.verdicts.board import Board, Standing, clearly_behind
 from forecast_gym.verdicts.certificates import percent
+from forecast_gym.verdicts.metrics import SCORE_NAMES
 
 NOTHING = "\N{EN DASH}"
 SCORE_TITLES = {
@@ -22,6 +27,36 @@ GRADES = {
     "replay": "A replay of the past, not advance forecasts.",
     "backtest": "A backtest, not advance forecasts.",
 }
+# Whether a record of each grade can be trusted: in a few words, then why.
+TRUST = {
+    "witnessed": (
+        "You need not trust it.",
+        "Every forecast was sealed, and stamped by an outside authority, before its answer existed.",
+    ),
+    "self-timed": (
+        "The scores, yes.",
+        "Anyone can recompute them from sealed forecasts. The timing is the operator's word.",
+    ),
+    "imported": (
+        "The scores, yes.",
+        "Anyone can recompute them from the forecasts. The timing is their source's word.",
+    ),
+    "replay": ("The scores, yes.", "Anyone can recompute them from sealed forecasts. The clock was simulated."),
+    "backtest": ("The scores, yes.", "Anyone can recompute them. The outcomes were known when it was run."),
+}
+FORMULAS = {
+    "interval": (
+        "An interval scores its width, plus 2/\N{GREEK SMALL LETTER ALPHA} times the distance by which it missed."
+    ),
+    "quantile": "Quantiles score WIS: a part for being wide, plus a part for being too high or too low.",
+    "sample": "Samples score CRPS: a part for being wide, plus a part for being too high or too low.",
+    "median": "A median scores its absolute error.",
+    "mean": "A mean scores its squared error.",
+    "probability": "A probability scores its squared gap from 1 if the event happened, or from 0 if not.",
+    "pmf": "Categories score the sum of each probability's squared gap from 1 if it happened, or from 0 if not.",
+    "cdf": "Thresholds score the sum of each probability's squared gap from 1 if it held, or from 0 if not.",
+}
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -69,9 +104,13 @@ def headline_claim(board: Board) -> str | None:
     return min(sorted(claims), key=lambda claim: abs(float(claim) - float(wanted)), default=None)
 
 
+def skill(board: Board, row: Standing) -> float | None:
+    return row.relative_skill if board.baseline else row.skill
+
+
 def skill_of(board: Board, row: Standing) -> str:
-    skill = row.relative_skill if board.baseline else row.skill
-    return NOTHING if skill is None else f"{skill:.2f}" if skill < 1000 else figure(skill)
+    value = skill(board, row)
+    return NOTHING if value is None else f"{value:.2f}" if value < 1000 else figure(value)
 
 
 def interval_of(board: Board, row: Standing) -> str:
@@ -97,3 +136,51 @@ def against_leader(row: Standing) -> str:
         if versus.distinguishable
         else "not distinguishable"
     )
+
+
+def score_units(board: Board) -> str:
+    """Only the scores that are distances have the outcome's units."""
+    return board.units if board.score_name in ("winkler", "wis", "crps", "mae") else ""
+
+
+def listed(names: Sequence[str]) -> str:
+    """
+    >>> listed(["elm"]), listed(["elm", "fir", "oak"]), listed(list("abcde"))
+    ('elm', 'elm, fir and oak', 'a, b and 3 others')
+    """
+    shown = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2:,} others"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def day(time: Time) -> str:
+    return f"{int(time[8:10])} {_MONTHS[int(time[5:7]) - 1]} {time[:4]}"
+
+
+def moment(time: Time) -> str:
+    """
+    >>> moment("2031-03-01T18:00:00Z"), moment("2031-03-01T18:00:07Z")
+    ('1 Mar 2031, 18:00 UTC', '1 Mar 2031, 18:00:07 UTC')
+    """
+    return f"{day(time)}, {time[11:19].removesuffix(':00')} UTC"
+
+
+def when(time: Time) -> str:
+    return day(time) if time.endswith("T00:00:00Z") else moment(time)
+
+
+def keys_of(target: Target) -> str:
+    return ", ".join(value if key == "target" else f"{key} {value}" for key, value in target.keys.items())
+
+
+def state_of(sealed: Sealed) -> str:
+    if sealed.round.standing[sealed.proposer] is not sealed:
+        return "replaced"
+    if sealed.ruling and sealed.forfeited:
+        return f"forfeit: {sealed.ruling.status}"
+    if sealed.ruling and not sealed.ruling.forecasts:
+        return "abstained"
+    return "scored" if sealed.scorings else "revealed" if sealed.revealed else "sealed"
+
+
+def score_title(kind: str, alpha: str) -> str:
+    return SCORE_TITLES[SCORE_NAMES[kind]] + (f" at {percent(alpha)}%" if alpha else "")

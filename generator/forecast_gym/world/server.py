@@ -7,9 +7,19 @@ from pathlib import Path
 from forecast_gym.records.refusals import refused
 
 
+class _Files(SimpleHTTPRequestHandler):
+    # Windows takes types from its registry, where scripts are often plain text.
+    extensions_map = {**SimpleHTTPRequestHandler.extensions_map, ".js": "text/javascript", ".css": "text/css"}
+
+    def end_headers(self) -> None:
+        """The next build changes these files in place."""
+        self.send_header("Cache-Control", "no-cache")
+        super().end_headers()
+
+
 def listen(folder: Path, port: int) -> ThreadingHTTPServer:
     try:
-        return ThreadingHTTPServer(("127.0.0.1", port), partial(SimpleHTTPRequestHandler, directory=folder))
+        return ThreadingHTTPServer(("127.0.0.1", port), partial(_Files, directory=folder))
     except OSError as error:
         raise refused(
             "port-in-use",

@@ -1,0 +1,88 @@
+"""A site is whole when each link leads to a file in it, and nothing is loaded from outside."""
+
+import html
+import posixpath
+import re
+from urllib.parse import unquote
+
+from forecast_gym.records.refusals import Refusal, raise_any, refused
+
+# Text cannot hold a bare "<", so only real tags match.
+_VALUE = rb"""\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]+)"""
+
+
+def _attribute(tags: bytes, names: bytes) -> re.Pattern[bytes]:
+    """Finds each such tag, and its first attribute of one of these names."""
+    others = rb"(?:\s+(?!(?:%s)\s*=)[^\s=<>]+(?:%s)?)*+" % (names, _VALUE)
+    return re.compile(rb"<(%s)%s\s+(?:%s)%s" % (tags, others, names, _VALUE.replace(b"(?:", b"(")))
+
+
+_LINK = _attribute(b"a|link|script|img|source|iframe|video|audio|embed", b"href|src")
+_ID = _attribute(rb"[a-z][a-z0-9]*+(?=\s)", b"id")
+_ELSEWHERE = re.compile(r"(?i)[a-z][a-z0-9+.-]*:|//")
+_MAX_TOLD = 20
+
+
+def is_elsewhere(address: str) -> bool:
+    return _ELSEWHERE.match(address) is not None
+
+
+class Links:
+    """The files of a site, the places on each page, and the links between them."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, frozenset[bytes] | None] = {}
+        self._links: dict[tuple[str, bytes, bool], str] = {}
+
+    @property
+    def pages(self) -> int:
+        return sum(ids is not None for ids in self._ids.values())
+
+    def note(self, path: str, data: bytes) -> None:
+        if not path.endswith(".html"):
+            return self._claim(path, None)
+        for tag, address in set(_LINK.findall(data)):
+            # Links that resolve alike are judged once.
+            base = path if address.lstrip(b"\"'")[:1] in b"#?" else posixpath.dirname(path) + "/"
+            if not address.startswith(b'"data:'):
+                self._links.setdefault((base, address, tag == b"a"), path)
+        return self._claim(path, frozenset(found.strip(b"\"'") for _, found in _ID.findall(data)))
+
+    def join(self, other: "Links") -> None:
+        for path, ids in other._ids.items():
+            self._claim(path, ids)
+        self._links = other._links | self._links
+
+    def _claim(self, path: str, ids: frozenset[bytes] | None) -> None:
+        if path in self._ids:
+            remedy = "Give the file in the gym's site/ folder another name."
+            raise refused("page-taken", "The site already has a file at this address.", remedy, path)
+        self._ids[path] = ids
+
+    def check(self) -> None:
+        remedy = (
+            "Correct it in the gym's site/ folder or its description. Links are relative, as in method.html#scores."
+        )
+        refusals = []
+        for (_, quoted, clicked), page in sorted(self._links.items()):
+            address = html.unescape(quoted.strip(b"\"'").decode(errors="replace"))
+            if fault := _fault(page, address, self._ids, clicked=clicked):
+                problem = f"{address[:200]!r} {fault}."
+                refusals.append(Refusal(code="broken-link", where=page, problem=problem, remedy=remedy))
+        raise_any(refusals[:_MAX_TOLD])
+
+
+def _fault(page: str, address: str, ids: dict[str, frozenset[bytes] | None], *, clicked: bool) -> str:
+    if is_elsewhere(address):
+        return "" if clicked else "would be loaded from another site"
+    if address.startswith("/"):
+        return "starts at the server's root, and a site may live in a folder"
+    file, _, fragment = address.partition("#")
+    file = unquote(file.partition("?")[0])
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(page), file)) if file else page
+    if target not in ids:
+        return "leads to no file of the site"
+    anchors = ids[target]
+    if fragment and anchors is not None and unquote(fragment).encode() not in anchors:
+        return f"names no place on {target}"
+    return ""

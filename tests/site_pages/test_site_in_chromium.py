@@ -1,0 +1,222 @@
+"""The site as a reader uses it, in Chromium. Each visit fails on any console message or outside request."""
+
+import gzip
+import os
+import shutil
+import threading
+from datetime import datetime
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from showcase import HOSTILE, built
+
+from forecast_gym.battery.story import Story
+from forecast_gym.world.server import listen
+from support import ROOT, needs
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=30_000)
+
+AXE = ROOT / ".tools/axe/node_modules/axe-core/axe.min.js"
+QUIET = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+PAGES = "index calibration series rounds ledger/index holdout experiments verify method downloads"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        own = playwright.chromium.launch(executable_path=needs("chromium"), args=QUIET.split())
+        yield own
+        own.close()
+
+
+@pytest.fixture(scope="module")
+def served(site, tmp_path_factory):
+    """As GitHub Pages serves a repository's site."""
+    folder = tmp_path_factory.mktemp("served")
+    os.symlink(site, folder / "repo-name")
+    with listen(folder, 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/repo-name/"
+        server.shutdown()
+
+
+@pytest.fixture(params=["under /repo-name/", "from file://"])
+def base(request, site, served):
+    return served if "repo" in request.param else f"{site.as_uri()}/"
+
+
+@pytest.fixture
+def visit(browser):
+    contexts, faults = [], []
+
+    def opened(base, path, **options):
+        contexts.append(context := browser.new_context(**options))
+        page = context.new_page()
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url.removeprefix(base)))
+        page.on("request", lambda request: request.url.startswith(base) or faults.append(request.url))
+        page.on("console", lambda message: faults.append(message.text))
+        for event in ("pageerror", "requestfailed", "dialog"):
+            page.on(event, lambda fault: faults.append(repr(fault)))
+        page.goto(base + path)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def serious_findings(page):
+    if not AXE.is_file():
+        pytest.skip("axe-core is not installed; .ci/browser installs it")
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")["violations"]
+    return [(own["id"], own["nodes"][0]["html"][:200]) for own in found if own["impact"] in ("serious", "critical")]
+
+
+def test_the_board_sorts_by_keyboard_and_loads_no_chart_library(visit, base, site):
+    page = visit(base, "index.html")
+    names = page.locator(".board tbody .who a")
+    expect(names).to_have_text(["fir", "oak", "elm", "gpt-4.1+tools"])
+    page.get_by_role("button", name="Coverage").focus()
+    page.keyboard.press("Enter")
+    expect(names).to_have_text(["elm", "oak", "fir", "gpt-4.1+tools"])
+    page.keyboard.press("Space")
+    expect(names).to_have_text(["fir", "oak", "elm", "gpt-4.1+tools"])
+    expect(page.locator("th[aria-sort=descending]")).to_contain_text("Coverage")
+    page.get_by_role("button", name="Proposer").click()
+    expect(names).to_have_text(["elm", "fir", "gpt-4.1+tools", "oak"])
+    assert set(page.requested) == {
+        "index.html",
+        *(f"static/{n}" for n in ("style.css", "extra.css", "site.js", "icon.svg")),
+    }
+
+
+def test_a_reader_changes_the_key_round_and_proposers_of_a_fan(visit, base):
+    plain = visit(base, "series.html", java_script_enabled=False)
+    expect(plain.locator("#fan svg:visible")).to_have_count(1)
+    page = visit(base, "series.html")
+    expect(page.get_by_label("Key")).to_be_enabled()
+    # The script and the build word the first choice alike.
+    assert page.locator("#fan figcaption").inner_text() == plain.locator("#fan figcaption").inner_text()
+
+    page.get_by_label("Key").select_option(label="oslo")
+    page.get_by_role("combobox", name="Round").select_option("r10")
+    expect(page.locator("#fan figcaption")).to_contain_text(
+        "Of the 9 outcomes shown that were known at the close, 1 changed"
+    )
+    page.get_by_role("combobox", name="Round").select_option("r2")
+    page.get_by_role("button", name="Earlier round").click()
+    expect(page.locator("#fan figcaption")).to_contain_text("Round r1: oslo The outer bands held 2 of the 2")
+    page.get_by_label("oak").uncheck()
+    page.get_by_label("elm").check()
+    expect(page.locator("#fan figcaption")).to_contain_text("held 1 of the 2")
+    page.locator("#fan .mark-symbol path[fill='var(--c2)']").hover()
+    expect(page.locator("#vg-tooltip-element")).to_have_text("elm, 1 Mar 2025, 02:00 UTC: 15, 80% from 10 to 20")
+
+
+def test_a_score_leads_to_its_receipt_and_on_to_the_ledger(visit, base, story):
+    page = visit(base, "index.html")
+    page.get_by_role("link", name="fir", exact=True).click()
+    page.get_by_role("region", name="Worst misses").get_by_role("link", name="41.4").click()
+    expect(page.locator("h1")).to_have_text("fir in round r4")
+    expect(page.locator("#seal")).to_have_text(story.verify().commits["r4/fir.1"].commit.sha256)
+    expect(page.locator("#checked.yes")).to_contain_text("it matches this seal")
+    expect(page.locator(".working .yes")).to_contain_text("exactly the ledger's score")
+    expect(page.locator(".working pre")).to_contain_text("(33.5 \N{MINUS SIGN} 30.4) = 31\nscore: 207/5")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the reveal").click()
+    assert download.value.path().read_bytes() == story.files["ledger/rounds/r4/reveals/fir.1.csv"]
+    page.get_by_role("link", name="33.5").click()
+    expect(page.locator("details[open]:target")).to_contain_text("ledger/observations/")
+
+
+def test_the_box_passes_a_good_reveal_and_fails_a_tampered_one(visit, base, story):
+    page, reveal = visit(base, "verify.html"), story.files["ledger/rounds/r1/reveals/elm.1.csv"]
+
+    def check(text, commit=""):
+        page.get_by_label("or paste its text").fill(text.decode())
+        page.get_by_label("Commit or SHA-256").fill(commit)
+        page.get_by_role("button", name="Check").click()
+        return page.locator("#result")
+
+    expect(check(reveal)).to_contain_text("It matches. These are the very bytes sealed by r1/elm.1")
+    expect(check(reveal.replace(b"10|20", b"10|30"))).to_contain_text("It does not match.")
+    expect(check(reveal.strip())).to_contain_text("Its text matches.")
+    expect(check(reveal, story.files["ledger/rounds/r1/commits/elm.1.json"].decode())).to_contain_text("It matches.")
+    expect(check(reveal, story.files["ledger/rounds/r1/commits/fir.1.json"].decode())).to_contain_text("does not match")
+    expect(check(reveal, "abc")).to_contain_text("holds no SHA-256")
+    expect(check(HOSTILE.encode())).to_contain_text("No commit found.")
+    for data, said in (
+        (b"\xef\xbb\xbf" + reveal.replace(b"\n", b"\r\n"), "Its text matches."),
+        (reveal + b"x", "It does not match."),
+        (gzip.compress(reveal), "It matches."),
+    ):
+        page.get_by_label("Choose a reveal file").set_input_files(
+            {"name": "r", "mimeType": "text/plain", "buffer": data}
+        )
+        expect(page.locator("#result")).to_contain_text(said)
+    page.locator("#result a").click()
+    expect(page.locator("h1")).to_have_text("elm in round r1")
+
+
+def test_a_receipt_that_was_tampered_with_says_so(visit, site, tmp_path):
+    receipt = shutil.copytree(site, tmp_path / "site") / "rounds/r1/elm.1.html"
+    text = receipt.read_text().replace('data-exact="70"', 'data-exact="7"').replace('id="seal">', 'id="seal">0')
+    receipt.write_text(text)
+    page = visit(f"{tmp_path.as_uri()}/", "site/rounds/r1/elm.1.html")
+    expect(page.locator("#checked.no")).to_contain_text("which is not this seal")
+    page.locator("tr[data-exact='7'] button").click()
+    expect(page.locator(".working .no")).to_have_text("The ledger's score is 7, which is not this.")
+
+
+def test_the_browser_gets_the_ledgers_score_for_every_kind_and_draws_hostile_text_as_text(visit, kinds_site):
+    base = f"{kinds_site.as_uri()}/"
+    for name, count in (("elm", 6), ("fir", 1), ("oak", 1)):
+        page = visit(base, f"rounds/r1/{name}.1.html")
+        expect(page.get_by_role("button", name="Work it out")).to_have_count(count)
+        for button in page.get_by_role("button", name="Work it out").all():
+            button.click()
+        expect(page.locator(".working .yes")).to_have_count(count)
+    page = visit(base, "series.html")
+    page.get_by_label("Key").select_option(label="colour")
+    expect(page.locator("#fan figcaption")).to_contain_text(f"70% for {HOSTILE}")
+    expect(page.locator("#fan text", has_text="=1+1</script>")).to_have_count(1)
+    page.locator("#fan .mark-symbol path").first.hover()
+    expect(page.locator("#vg-tooltip-element")).to_contain_text(HOSTILE)
+    assert page.locator("#vg-tooltip-element *").count() == 0
+
+
+def test_a_close_is_given_in_the_readers_zone_and_by_the_readers_clock(visit, served, story):
+    page = visit(served, "method.html", timezone_id="Asia/Kolkata", locale="en-GB")
+    closes = datetime.fromisoformat(story.round("next").closes)
+    for hours, said, state in ((-3, "in 3 hours", "open"), (72, "3 days ago", "closed since this page was built")):
+        page.clock.set_fixed_time(closes.timestamp() + 3600 * hours)
+        page.goto(served + "rounds.html")
+        expect(page.locator(".local")).to_contain_text(f"{(closes.hour + 5) % 24}:30 GMT+5:30 where you are, {said}")
+        expect(page.locator(".card .tag")).to_have_text(state)
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1280, "light")])
+def test_every_page_fits_and_has_no_serious_accessibility_fault(visit, served, width, scheme):
+    page = visit(served, "index.html", viewport={"width": width, "height": 800}, color_scheme=scheme)
+    for name in [*PAGES.split(), "proposers/elm", "rounds/r9/index", "rounds/r3/oak.1", "rounds/r9/fir.1"]:
+        page.goto(f"{served}{name}.html")
+        page.evaluate("document.querySelectorAll('details:not(.menu, .entry ~ *)').forEach((own) => own.open = true)")
+        if page.locator("figure").count():
+            page.locator("figure").first.scroll_into_view_if_needed()
+            expect(page.locator(".plot.live").first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+        assert serious_findings(page) == [], name
+
+
+def test_an_empty_gym_is_whole_and_axe_can_find_a_fault(visit, tmp_path):
+    base = f"{built(Story(), tmp_path).as_uri()}/"
+    page = visit(base, "index.html")
+    for name in PAGES.split():
+        page.goto(f"{base}{name}.html")
+        expect(page.locator("h1")).to_have_count(1)
+    page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+    assert [found for found, _ in serious_findings(page)] == ["button-name"]
