@@ -10,8 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forecast_gym.battery.story import START, Story
+from forecast_gym.commands.build import build
 from forecast_gym.commands.evaluate import evaluate
 from forecast_gym.commands.evaluate_table import Reading
+from forecast_gym.commands.export import export
+from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.record import Question
 from forecast_gym.exact.numbers import canonical, is_canonical
 from forecast_gym.records.answers import match
@@ -22,7 +25,8 @@ from forecast_gym.records.settings import Series
 from forecast_gym.records.spellings import Dates, Numbers
 from forecast_gym.records.targets import targets_of
 from forecast_gym.world.inputs import load_table
-from gyms import refusal_codes, refusals_of, standing, table
+from gyms import Desk, open_with, refusal_codes, refusals_of, save, standing, streak, table
+from support import run
 
 JAN_9, JAN_16 = "2027-01-09T00:00:00Z", "2027-01-16T00:00:00Z"
 
@@ -161,6 +165,46 @@ def test_a_key_that_is_a_date_survives_a_spreadsheet():
         ("2027-01-09", "1"),
         ("2027-01-16", "2"),
     ]
+
+
+def test_a_rounds_date_is_logged_in_one_spelling(tmp_path):
+    desk = Desk(tmp_path / "gym", "name: a\nseries:\n  flu: {round_column: reference_date}")
+    open_with(desk, "Reference Date;horizon;time\n16.1.2027;1,0;23.1.2027\n2027-01-16;2;30.1.2027")
+    round_ = desk.gym.next_entry().book.rounds["r1"].record
+    assert round_.labels == {"reference_date": "2027-01-16"}
+    assert [target["horizon"] for target in round_.targets] == ["1", "2"]
+
+
+def site_of(story, folder):
+    build(Gym(save(story, folder)), folder / "_site")
+    return {page.relative_to(folder / "_site").as_posix(): page.read_text() for page in folder.glob("_site/**/*.html")}
+
+
+@pytest.mark.slow
+def test_01_stays_text_in_the_ledger_the_site_and_the_export(tmp_path):
+    story = Story()
+    story.play({"elm": "target,lower,upper\n01,10,20\n10,10,20"}, {"01": "26", "10": "15"})
+    for kind in ("reveal", "observations", "scores"):
+        assert re.search(rb"(?m)(^|,)01,2025", story.files[story.only(kind)])
+    assert any(re.search(r">(target )?01<", page) for page in site_of(story, tmp_path).values())
+    export(Gym(tmp_path), tmp_path / "hub")
+    tables = [load_table(file) for ending in ("csv", "parquet") for file in tmp_path.glob(f"hub/**/*.{ending}")]
+    keyed = [own for own in tables if any("10" in own.cells(name) for name in own.columns if "target" in name)]
+    assert len(keyed) >= 4
+    assert all(any("01" in cells for _, cells in own.rows) for own in keyed)
+    assert '"01"' in (tmp_path / "hub/hub-config/tasks.json").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scores", "words"), [(0, "Nothing has been scored yet"), (1, "only ranked proposer"), (3, "only ranked proposer")]
+)
+def test_a_gym_with_one_proposer_and_few_scores_says_so(tmp_path, scores, words):
+    story = Story()
+    streak(story, [15, 26, 15][:scores])
+    assert words in site_of(story, tmp_path)["index.html"]
+    assert words.removesuffix(" yet") in run("record", tmp_path).stdout
+    assert not scores or (standing(story).n, standing(story).score_se is None) == (scores, scores == 1)
 
 
 def evaluated(forecasts, outcomes, **options):

@@ -228,6 +228,11 @@ def test_every_command_explains_a_gym_that_met_with_an_accident(gym, accident):
         assert exit_of(line) in (0, 1, 2)
 
 
+def test_a_damaged_repository_is_not_blamed_on_a_submission(gym):
+    (gym / ".git/index").write_text("nonsense")
+    assert "git-failed" in CliRunner().invoke(cli, ["check", "--base", "main", "--head", "main"]).stderr
+
+
 def test_ctrl_c_ends_a_command_quietly(gym):
     os.mkfifo(pipe := gym.parent / "pipe")
     # A job in the background starts with SIGINT ignored, and hands that on.

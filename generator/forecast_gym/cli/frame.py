@@ -84,8 +84,9 @@ def cli(folder: Path | None) -> None:
     try:
         if folder:
             os.chdir(folder)
+        os.getcwd()
     except OSError as error:
-        raise click.BadParameter(f"{error.strerror}: {folder}", param_hint="-C") from error
+        raise click.UsageError(f"{folder or 'The current folder'} cannot be used: {error.strerror}.") from error
 
 
 class Invocation:

@@ -67,8 +67,11 @@ def init(call: Invocation, folder: Path, series: str, name: str | None, offline:
     from forecast_gym.commands.gym import Gym
     from forecast_gym.commands.init import init
 
+    title = name or folder.resolve().name
+    if not name and not title.isprintable():
+        raise click.UsageError(f"The folder's name, {title!a}, is not text in this locale. Give the title with --name.")
     fields |= {"alpha": fields["alpha"] or "1/5", "admission": "binomial", "vintage": "first"}
-    return init(Gym(folder.resolve()), name or folder.resolve().name, series, fields, offline=offline)
+    return init(Gym(folder.resolve()), title, series, fields, offline=offline)
 
 
 @command("Run a gym", "open")

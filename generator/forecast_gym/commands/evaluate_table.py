@@ -51,7 +51,9 @@ def evaluate_table(
     by: Sequence[str],
 ) -> tuple[Scored, list[Condition]]:
     """The results, and the filters that name no column of either table and so are left for the board."""
-    forecasts, outcomes = _with_plain_rounds(forecasts, reading), outcomes and _with_plain_rounds(outcomes, reading)
+    rounds = [own for name in ROUND_COLUMNS for own in (reading.columns.get(name), name)]
+    forecasts = forecasts.with_plain_days(forecasts.first_of(rounds))
+    outcomes = outcomes and outcomes.with_plain_days(outcomes.first_of(rounds))
     columns = {*forecasts.columns, *(outcomes.columns if outcomes else ())}
     tables = [table for table in (forecasts, outcomes) if table]
     idle = unmatched(
@@ -72,13 +74,6 @@ def evaluate_table(
     scored = _Scoring(_with_row_keys(standard_names(forecasts), outcomes), outcomes, reading, as_of, by).run()
     scored.warnings += idle
     return scored, [condition for condition in where if condition.column not in columns]
-
-
-def _with_plain_rounds(table: Table, reading: Reading) -> Table:
-    """A round's date is a key, and each proposer's tools spell it their own way."""
-    column = table.first_of(own for name in ROUND_COLUMNS for own in (reading.columns.get(name), name))
-    cells = set(table.cells(column)) if column else set()
-    return table.respelt(column or "", dict(zip(cells, map(Dates(cells).day, cells), strict=True)))
 
 
 def _prepared(table: Table, reading: Reading, where: Sequence[Condition], by: Sequence[str]) -> Table:

@@ -38,7 +38,7 @@ def own_rows(table: Table, series: Series) -> Table:
     for column, label in {"series": series.name, **series.labels}.items():
         if column in table.columns:
             table = table.where(column, {label})
-    return table
+    return table.with_plain_days(series.round_column)
 
 
 def _keyed_rows(

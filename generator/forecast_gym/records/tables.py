@@ -12,7 +12,7 @@ from forecast_gym.records.canonical import MAX_FILE_BYTES
 from forecast_gym.records.names import FORMULA_STARTS, column_name, suggestion
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.records.settings import HORIZON
-from forecast_gym.records.spellings import Numbers, whole_number
+from forecast_gym.records.spellings import Dates, Numbers, whole_number
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "null", "NULL"})
 TIME_COLUMNS = ("time", "target_time", "target_end_date", "target_date", "date")
@@ -88,8 +88,14 @@ class Table:
         rows: list[Row] = [(line, [*own, cell]) for (line, own), cell in zip(self.rows, cells, strict=False)]
         return replace(self, columns=(*self.columns, column), rows=rows)
 
-    def respelt(self, column: str, spellings: Mapping[str, str]) -> "Table":
-        """With each of these cells of one column in its other spelling."""
+    def with_plain_days(self, column: str | None) -> "Table":
+        """A round's date is compared as text, and every tool spells it its own way."""
+        if column is None or column not in self.columns:
+            return self
+        dates = Dates(cells := set(self.cells(column)))
+        return self._respelt(column, {cell: dates.day(cell) for cell in cells})
+
+    def _respelt(self, column: str, spellings: Mapping[str, str]) -> "Table":
         if all(old == new for old, new in spellings.items()):
             return self
         at = self.columns.index(column)
@@ -104,7 +110,7 @@ class Table:
         """A horizon is the one key that is a number, and a column of floats writes it as 1.0."""
         if HORIZON not in self.columns:
             return self
-        return self.respelt(HORIZON, {cell: whole_number(cell) for cell in set(self.cells(HORIZON))})
+        return self._respelt(HORIZON, {cell: whole_number(cell) for cell in set(self.cells(HORIZON))})
 
 
 def check_size(name: str, rows: int, columns: int) -> None:

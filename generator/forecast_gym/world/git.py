@@ -47,10 +47,7 @@ class Repository:
             ["git", *arguments], istream=stdin, with_extended_output=True, with_exceptions=False, stdout_as_string=False
         )
         if status:
-            reason = _CREDENTIALS.sub("", " ".join(errors.split()))[:500]
-            raise refused(
-                "git-failed", f"`git {arguments[0]}` failed: {reason}", "Put that right and run the command again."
-            )
+            raise _failure(arguments[0], errors)
         return str(output.decode(errors="replace"))
 
     def bounded(self, *arguments: str) -> str:
@@ -61,7 +58,10 @@ class Repository:
         timer.start()
         try:
             output = running.stdout.read(_STRANGER_BYTES + 1)
-            if len(output) <= _STRANGER_BYTES and running.proc.wait() == 0:
+            # A negative status is the signal that ended it.
+            if len(output) <= _STRANGER_BYTES and (status := running.proc.wait()) >= 0:
+                if status:
+                    raise _failure(arguments[0], running.stderr.read().decode(errors="replace"))
                 return str(output.decode(errors="replace"))
         finally:
             timer.cancel()
@@ -144,6 +144,11 @@ class Repository:
         revision = self.make_revision(files, message, [parent] if parent else [])
         self.advance(revision, parent, files)
         return revision
+
+
+def _failure(command: str, errors: str) -> Refused:
+    reason = _CREDENTIALS.sub("", " ".join(errors.split()))[:500]
+    return refused("git-failed", f"`git {command}` failed: {reason}", "Put that right and run the command again.")
 
 
 @contextmanager

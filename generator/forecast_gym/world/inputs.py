@@ -41,7 +41,9 @@ def read_input(file: Path, limit: int = MAX_TABLE_BYTES) -> bytes:
 
 
 def load_table(file: Path, expected: Collection[str] = ()) -> Table:
-    return table_in(read_input(file), str(file), expected)
+    # A file's name may become a proposer's, so bytes in it that the locale cannot read must become text.
+    name = str(file).encode(errors="surrogateescape").decode(errors="replace")
+    return table_in(read_input(file), name, expected)
 
 
 def table_in(data: bytes, name: str, expected: Collection[str] = (), *, strict: bool = False) -> Table:
