@@ -93,9 +93,10 @@ class Table:
         if column is None or column not in self.columns:
             return self
         dates = Dates(cells := set(self.cells(column)))
-        return self._respelt(column, {cell: dates.day(cell) for cell in cells})
+        return self.respelt(column, {cell: dates.day(cell) for cell in cells})
 
-    def _respelt(self, column: str, spellings: Mapping[str, str]) -> "Table":
+    def respelt(self, column: str, spellings: Mapping[str, str]) -> "Table":
+        """With each of these cells of one column in its other spelling."""
         if all(old == new for old, new in spellings.items()):
             return self
         at = self.columns.index(column)
@@ -110,7 +111,7 @@ class Table:
         """A horizon is the one key that is a number, and a column of floats writes it as 1.0."""
         if HORIZON not in self.columns:
             return self
-        return self._respelt(HORIZON, {cell: whole_number(cell) for cell in set(self.cells(HORIZON))})
+        return self.respelt(HORIZON, {cell: whole_number(cell) for cell in set(self.cells(HORIZON))})
 
 
 def check_size(name: str, rows: int, columns: int) -> None:

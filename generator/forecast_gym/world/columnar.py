@@ -39,7 +39,7 @@ def _text_bytes(rows: pl.LazyFrame) -> int:
     """Measured a piece at a time, and without spelling out each category."""
     lengths = pl.selectors.string().str.len_bytes(), (pl.selectors.categorical() | pl.selectors.enum()).cat.len_bytes()
     totals = rows.select(length.cast(pl.UInt64).sum() for length in lengths).collect(engine="streaming")
-    return sum(column.sum() for column in totals)
+    return sum(int(column.sum()) for column in totals)
 
 
 def _first_line(error: BaseException) -> str:
