@@ -17,7 +17,7 @@ lint: .venv/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/zizmor --offline --quiet .github/workflows
+	$(BIN)/zizmor --offline --quiet .github/workflows examples/bot/.github/workflows
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -16,6 +16,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import gc
 import hashlib
 import json
 import math
@@ -181,10 +182,15 @@ def levels_of(kind: str, at: str) -> tuple[list[Fraction], list[int], int]:
         )
         levels = [Fraction(text) for text in texts]
         require(levels == sorted(set(levels)) and levels[0] > 0 and levels[-1] < 1, "bad-level", f"Bad levels: {at}.")
+        for text, level in zip(texts, levels):
+            is_decimal = kind == "quantile" and 10**20 % level.denominator == 0
+            is_plain = "." in text and text[-1] != "0" if is_decimal else text == str(level)
+            require(is_plain and level.denominator <= 10**6, "bad-level", f"{text} is too fine, or not canonical.")
         if kind == "interval":
             require(str(levels[0]) == at, "bad-level", f"Bad alpha: {at}.")
             levels = [levels[0] / 2, 1 - levels[0] / 2]
     unit = math.lcm(*(level.denominator for level in levels))
+    require(unit <= 10**9, "bad-level", "The levels have no common denominator up to 1,000,000,000.")
     return levels, [int(level * unit) for level in levels], unit
 
 
@@ -220,6 +226,7 @@ def check_forecast(forecast: Forecast, series: Json, imported: bool) -> None:
     }
     known = kind in sizes or (kind in ("median", "mean", "probability") and not at)
     require(known and len(texts) in sizes.get(kind, (1,)), "malformed-file", f"This is no {kind} forecast.")
+    require(len(texts) <= 10_000, "malformed-file", "It has more than 10,000 values.")
     values, one = integers(texts)
     if kind in ("interval", "quantile"):
         levels_of(kind, at)
@@ -1324,6 +1331,7 @@ def verify(root: Path, trusted: list[Path], since: str | None) -> Json:
 
 
 def main() -> int:
+    gc.set_threshold(200_000, 20, 100)  # A replay makes millions of small objects and almost no cycles.
     parser = argparse.ArgumentParser(description="Check a Forecast Gym ledger.")
     parser.add_argument("gym", nargs="?", type=Path, help="the gym's folder (default: this one, or the script's)")
     parser.add_argument("--trust", action="append", type=Path, default=[], help="a time-stamp root to trust, as PEM")

@@ -1,4 +1,4 @@
-"""The Python interface: the boards of `evaluate` and `record`, from data frames or files.
+"""The Python interface: boards from data frames or files, a gym as of a moment, and backtests.
 
 >>> forecasts = {"target": ["oslo"], "lower": [10], "upper": [20]}
 >>> evaluate(forecasts, {"target": ["oslo"], "value": [26]}, alpha="1/4").boards[0].proposers[0].score_exact
@@ -16,23 +16,45 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from forecast_gym.backtest.summary import Backtest
+from forecast_gym.book.view import View
+from forecast_gym.commands import backtest as backtesting
 from forecast_gym.commands import evaluate as evaluation
 from forecast_gym.commands import record as recording
 from forecast_gym.commands.evaluate_table import Reading
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.record import Compared, Question, Scored, Unscored
 from forecast_gym.exact.numbers import share
+from forecast_gym.models.features import features
+from forecast_gym.records.experiments import DESIGNS, Design
 from forecast_gym.records.names import column_name
-from forecast_gym.records.refusals import Refusal, Refused
+from forecast_gym.records.refusals import Refusal, Refused, raise_any
 from forecast_gym.records.spellings import as_of_time
 from forecast_gym.records.tables import Table, read_table, table_of_records
+from forecast_gym.records.targets import Target
 from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.verdicts.board import Board, Standing
 from forecast_gym.verdicts.selection import Condition
 from forecast_gym.world.columnar import frame_table
 from forecast_gym.world.inputs import load_trust
 
-__all__ = ["Board", "Compared", "Evaluation", "Refusal", "Refused", "Standing", "Unscored", "evaluate", "record"]
+__all__ = [
+    "Backtest",
+    "Board",
+    "Compared",
+    "Evaluation",
+    "Refusal",
+    "Refused",
+    "Standing",
+    "Target",
+    "Unscored",
+    "View",
+    "backtest",
+    "evaluate",
+    "features",
+    "record",
+    "view",
+]
 
 # A path, a polars or pandas data frame, a mapping of columns, or a list of rows.
 Data = Any
@@ -124,6 +146,34 @@ def record(
     found = Gym.find(Path(gym), load_trust(map(Path, trust)))
     scored = recording.record(found, END_OF_TIME if as_of is None else as_of_time(str(as_of)))
     return _evaluation(scored, _question(where, by, baseline, calibration))
+
+
+def view(gym: StrPath, *, as_of: str | date, trust: Iterable[StrPath] = ()) -> View:
+    """What a model is given at a time, at the end of a date, or "now"."""
+    found = Gym.find(Path(gym), load_trust(map(Path, trust)))
+    return View(found.read(recompute=False).book, found.clock() if as_of == "now" else as_of_time(str(as_of)))
+
+
+def backtest(
+    gym: StrPath,
+    study: str,
+    model: str,
+    *,
+    design: Design = "rolling",
+    cycles: Iterable[object] = (),
+    screen: int | None = None,
+    workers: int = 1,
+    dask: str | None = None,
+    trust: Iterable[StrPath] = (),
+) -> Backtest:
+    """As the command does, it records a look first. Raises `Refused` if a fit fails or the result is void."""
+    if design not in DESIGNS or screen not in (None, 1, 2) or workers < 1:
+        raise ValueError(f"design is one of {', '.join(DESIGNS)}; screen is 1 or 2; workers is at least 1")
+    found = Gym.find(Path(gym), load_trust(map(Path, trust)))
+    choice = backtesting.Choice(design, [cycles] if isinstance(cycles, str) else list(map(str, cycles)), screen)
+    report = backtesting.backtest(found, study, [model], Path.cwd(), choice, backtesting.Machines(workers, dask))
+    raise_any(report.refusals)
+    return report.backtests[0]
 
 
 def _evaluation(scored: Scored, question: Question) -> Evaluation:

@@ -1,4 +1,7 @@
-"""Ways to change the future and nothing else. An honest forecast is the same under all of them."""
+"""Ways to change the future and nothing else. An honest forecast is the same under all of them.
+
+They do not use the as-of filter, since that is one of the things that they test.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -21,14 +24,14 @@ def wild_inputs(knowledge: Knowledge, as_of: Time, only: str | None = None) -> K
 
 def removed_inputs(knowledge: Knowledge, as_of: Time, only: str | None = None) -> Knowledge:
     """Nothing is added, revised or withdrawn after the date. It finds hindsight in text, which has no wild value."""
-    return _each_table(knowledge, only, lambda history: history.until(as_of).versions)
+    return _each_table(knowledge, only, lambda history: [own for own in history.versions if own[0] <= as_of])
 
 
 def removed_revisions(knowledge: Knowledge, as_of: Time, only: str | None = None) -> Knowledge:
     """New rows still come, but none that is known at the date is ever corrected."""
 
     def unrevised(history: History) -> list[Version]:
-        known = {version[1] for version in history.until(as_of).versions}
+        known = {version[1] for version in history.versions if version[0] <= as_of}
         return [version for version in history.versions if version[0] <= as_of or version[1] not in known]
 
     return _each_table(knowledge, only, unrevised)

@@ -90,8 +90,9 @@ def kind_of(result: Result) -> tuple[int, bool, str]:
 def _samples(results: Iterable[Result]) -> list[Sample]:
     kinds = defaultdict(list)
     for result in results:
-        kinds[kind_of(result)].append(result)
-    return [Sample(own, Blocks({result.target for result in own})) for _, own in sorted(kinds.items())]
+        kinds[result.kind, result.kind == "interval" and result.alpha].append(result)
+    groups = sorted(kinds.values(), key=lambda own: kind_of(own[0]))
+    return [Sample(own, Blocks({result.target for result in own})) for own in groups]
 
 
 def metrics_of(results: Iterable[Result]) -> dict[str, Estimate]:

@@ -1,5 +1,6 @@
 """The dates at which a study forecasts, and what it asks at each."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -65,10 +66,9 @@ def stratified(dates: Sequence[Date], count: int) -> list[Date]:
     tiers = defaultdict(list)
     for date in dates:
         tiers[min(question.tier for question in date.questions)].append(date)
-    each = -(-count // len(tiers))
-    chosen = {
-        (date.as_of, date.cycle): date
-        for own in tiers.values()
-        for date in (own[(2 * pick + 1) * len(own) // (2 * each)] for pick in range(each))
-    }
+    picks, chosen = len(tiers) * -(-count // len(tiers)), {}
+    # The tiers take turns, each a little later in its own dates, so that they do not all pick one cycle.
+    for pick, own in zip(range(picks), itertools.cycle(tiers.values()), strict=False):
+        date = own[(2 * pick + 1) * len(own) // (2 * picks)]
+        chosen[date[:2]] = date
     return [chosen[key] for key in sorted(chosen)]

@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from fractions import Fraction
 from itertools import pairwise
+from math import ceil
 
 from forecast_gym.backtest.grid import Question, leads_of
 from forecast_gym.backtest.knowledge import Knowledge
 from forecast_gym.book.studies import targets_by_name
 from forecast_gym.book.tables import Row, Version
+from forecast_gym.exact.numbers import scaled
 from forecast_gym.exact.scores import Forecast
 from forecast_gym.records.experiments import HORIZON_SLICE, Slice, Study
 from forecast_gym.records.names import suggestion
@@ -45,17 +47,17 @@ class Slicer:
 
     def _rule(self, name: str, own: Slice, knowledge: Knowledge) -> Callable[[Asked, Time, Sequence[Forecast]], str]:
         if own.margin is not None:
-            centre, band = Fraction(own.margin), _banding(own.edges)
-            return lambda _, __, forecasts: NONE if (at := _point(forecasts)) is None else band(abs(at - centre))
+            by_margin = _by_margin(own.margin, own.edges)
+            return lambda _, __, forecasts: by_margin(forecasts)
         table, _, column = (own.commonest or "").rpartition(".")
         rows = self._rows(name, own.count or table, column, knowledge)
         if own.count:
-            band = _banding(own.edges, whole=True)
+            band = _by_count(own.edges)
             return lambda asked, as_of, _: band(len(rows(asked, as_of)))
 
         def commonest(asked: Asked, as_of: Time, _: Sequence[Forecast]) -> str:
-            counts = Counter([row[column] for row in rows(asked, as_of)])
-            return max(sorted(counts), key=counts.__getitem__, default="") or NONE
+            cells = [row[column] for row in rows(asked, as_of)]
+            return (Counter(sorted(cells)).most_common(1)[0][0] if cells else "") or NONE
 
         return commonest
 
@@ -88,27 +90,30 @@ def _in_words(lead: timedelta) -> str:
     )
 
 
-def _banding(edges: Sequence[str], *, whole: bool = False) -> Callable[[Fraction | int], str]:
+def _by_count(edges: Sequence[str]) -> Callable[[int], str]:
     """Each edge starts a band.
 
-    >>> [_banding(["1", "4", "11"], whole=True)(count) for count in (0, 3, 4, 11)]
+    >>> [_by_count(["1", "4", "11"])(count) for count in (0, 3, 4, 11)]
     ['0', '1 to 3', '4 to 10', '11 or more']
     """
-    numbers = [Fraction(edge) for edge in edges]
-    bounds: Sequence[Fraction | int] = [-(-number // 1) for number in numbers] if whole else numbers
-    if whole:
-        names = [str(low) if low >= high - 1 else f"{low} to {high - 1}" for low, high in pairwise([0, *bounds])]
-    else:
-        names = [f"under {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges))]
-    names.append(f"{edges[-1]} or more")
-    return lambda value: names[bisect_right(bounds, value)]
+    bounds = [ceil(Fraction(edge)) for edge in edges]
+    names = [str(low) if low >= high - 1 else f"{low} to {high - 1}" for low, high in pairwise([0, *bounds])]
+    names.append(f"{bounds[-1]} or more")
+    return lambda count: names[bisect_right(bounds, count)]
 
 
-def _point(forecasts: Sequence[Forecast]) -> Fraction | None:
-    """The median or, failing that, the midpoint or the mean."""
-    for own in forecasts:
-        middle = (1, 1) if own.form.kind == "interval" and len(own.values) == 3 else own.form.middle
-        if middle := (0, 0) if own.form.kind == "mean" else middle:
-            values = sorted(own.values)
-            return Fraction(values[middle[0]] + values[middle[1]], 2 * 10**own.places)
-    return None
+def _by_margin(margin: str, edges: Sequence[str]) -> Callable[[Sequence[Forecast]], str]:
+    """By the distance of the median or, failing that, of the midpoint or the mean."""
+    (centre, *bounds), places = scaled([margin, *edges])
+    names = [f"under {edges[0]}", *(f"{low} to {high}" for low, high in pairwise(edges)), f"{edges[-1]} or more"]
+
+    def band(forecasts: Sequence[Forecast]) -> str:
+        for own in forecasts:
+            middle = (1, 1) if own.form.kind == "interval" and len(own.values) == 3 else own.form.middle
+            if middle := (0, 0) if own.form.kind == "mean" else middle:
+                values, unit = sorted(own.values), 2 * 10**own.places
+                distance = abs((values[middle[0]] + values[middle[1]]) * 10**places - centre * unit)
+                return names[bisect_right(bounds, distance // unit)]
+        return NONE
+
+    return band

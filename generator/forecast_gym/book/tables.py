@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 
 from forecast_gym.records.loads import Load, Shape
 from forecast_gym.records.times import Time
@@ -12,6 +13,7 @@ Key = tuple[str, ...]
 # When it was both knowable and recorded, its key, its cells and times, and whether it withdraws its key.
 # A plain tuple, because a backtest sends thousands to a worker for each fit.
 Version = tuple[Time, Key, Row, bool]
+_since, _key = itemgetter(0), itemgetter(1)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class History:
 
     def rows(self, as_of: Time) -> list[Row]:
         """Copies, so that no reader can leave a mark for another."""
-        newest = {version[1]: version for version in self.until(as_of).versions}
+        seen = self.until(as_of).versions
+        newest = dict(zip(map(_key, seen), seen, strict=True))
         return [row.copy() for _, _, row, withdrawn in newest.values() if not withdrawn]
 
     def every_row(self, as_of: Time) -> list[Row]:
@@ -43,10 +46,6 @@ class History:
             if not withdrawn:
                 rows.append(newest.setdefault(key, row.copy()))
         return rows
-
-
-def _since(version: Version) -> Time:
-    return version[0]
 
 
 def version_of(key: Key, row: Row, known_at: Time, recorded_at: Time, withdrawn: bool = False) -> Version:

@@ -53,11 +53,11 @@ class View:
 
     def outcomes(self, series: str) -> list[Row]:
         """A series' outcomes, each in its newest vintage: its keys, `time`, `value` and `known_at`."""
-        keys = self._book.subject_keys.get(series, ())
+        columns = (*self._book.subject_keys.get(series, ()), "time", "value", "known_at")
         if self._book.settings.series_named(series) is None:
             raise refused("unknown-series", f"There is no series {series}.", "Use `target.series.name`.")
         return [
-            dict(zip(keys, subject, strict=True), time=time, value=vintage.value, known_at=vintage.known_at)
+            dict(zip(columns, (*subject, time, vintage.value, vintage.known_at), strict=True))
             for subject in sorted(self._book.outcomes[series])
             for time, vintage in self._known(series, subject)
         ]
@@ -141,9 +141,13 @@ class View:
     def _known(
         self, series: str, subject: Subject, times: Iterable[Time] | None = None
     ) -> Iterator[tuple[Time, Vintage]]:
-        for time in sorted(self._book.outcomes[series].get(subject, ())) if times is None else times:
-            known = (own for own in self._unsealed(series, subject, time) if own.known_at <= self.moment)
-            vintage = newest(sorted(known, key=attrgetter("known_at")))
+        by_time, moment = self._book.outcomes[series].get(subject, {}), self.moment
+        for time in sorted(by_time) if times is None else times:
+            history = self._unsealed(series, subject, time) if self._book.studies else by_time[time]
+            if len(history) == 1:
+                vintage = history[0] if history[0].known_at <= moment else None
+            else:
+                vintage = newest(sorted((own for own in history if own.known_at <= moment), key=attrgetter("known_at")))
             if vintage and vintage.value != VOID:
                 yield time, vintage
 

@@ -67,7 +67,11 @@ def join(
 @click.option("--as", "name", metavar="NAME", help="Show all of this proposer's commits.")
 @click.option("--local", is_flag=True, help="Read this copy, without fetching the gym.")
 def status(call: Invocation, name: str | None, local: bool) -> object:
-    """Show what is open, what has landed and what is still to reveal."""
+    """Show what is open, what has landed and what is still to reveal.
+
+    \b
+      forecast-gym status --as elm
+    """
     from forecast_gym.commands.status import status
 
     return status(call.gym(), name, local=local)
@@ -174,7 +178,11 @@ def seal(call: Invocation, **given: Any) -> object:
 @options.local
 @options.fork
 def reveal(call: Invocation, round_id: str, name: str, file: Path | None, local: bool, fork: str | None) -> object:
-    """Reveal a forecast by hand, once its round has closed."""
+    """Reveal a forecast by hand, once its round has closed.
+
+    \b
+      forecast-gym reveal week-9 --as elm
+    """
     from forecast_gym.commands.reveal import reveal
     from forecast_gym.world.inputs import read_input
 

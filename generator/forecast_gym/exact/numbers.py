@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from math import gcd
 
 MAX_DIGITS = 30
@@ -58,6 +59,7 @@ def scaled(texts: Sequence[str]) -> tuple[list[int], int]:
     return [int(whole + decimals.ljust(places, "0")) for whole, _, decimals in parts], places
 
 
+@lru_cache(maxsize=1024)
 def share(text: str) -> Fraction:
     """A level or a miss rate, strictly between 0 and 1, with float noise removed.
 

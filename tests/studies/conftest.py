@@ -1,0 +1,15 @@
+import shutil
+
+import pytest
+
+from studies.lab import Lab
+
+
+@pytest.fixture(scope="session")
+def _made(tmp_path_factory):
+    return Lab.make(tmp_path_factory.mktemp("lab") / "gym").folder
+
+
+@pytest.fixture
+def lab(_made, tmp_path):
+    return Lab(shutil.copytree(_made, tmp_path / "gym", ignore=shutil.ignore_patterns("generator")))
