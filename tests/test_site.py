@@ -43,6 +43,9 @@ def test_nor_do_the_zone_the_hash_seed_or_a_second_process_change_a_byte(tmp_pat
     monkeypatch.setattr(command, "LARGE_BYTES", 0)
     monkeypatch.setattr(command.pools, "all_cores", lambda: 2)
     assert built(story, tmp_path) == first
+    # What the second process refuses, or links to, reaches the first.
+    monkeypatch.undo()
+    monkeypatch.setattr(command.forks, "in_turn", command.forks.aside)
     (tmp_path / "site/templates").mkdir(parents=True)
     for text, code in (("{{ nothing }}", "bad-template"), ('<a href="../../nothing.html">', "broken-link")):
         (tmp_path / "site/templates/receipt.html").write_text(text)

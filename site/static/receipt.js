@@ -86,7 +86,7 @@
     if (open) row.nextElementSibling.remove();
     else row.after(working(row, lines[row.id.slice(5) - 1]));
   }
-  for (const row of gym.all(".scores tr[id^='line-']:not([data-exact=''])")) {
+  for (const row of gym.all(".scores tr[id^='line-']:not([data-exact='']):has(a)")) {
     row.lastElementChild.append(gym.element("button", { type: "button", ariaExpanded: "false", onclick: () => toggle(row) }, "Work it out"));
     if (location.hash === `#${row.id}`) toggle(row);
   }

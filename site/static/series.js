@@ -64,7 +64,7 @@
     const now = happened.filter((own) => categories.includes(valueOf(own))).map((own) =>
       ({ x: times.indexOf(own[0]), y: categories.indexOf(valueOf(own)), tip: `Outcome, ${own[1]}: ${valueOf(own)}` }));
     const top = rows.reduce((best, row) => (row.chance > best.chance ? row : best), rows[0]);
-    const finding = `${top ? `The surest forecast: ${top.tip}. ` : ""}${happened.length} of ${times.length} outcomes are known.`;
+    const finding = `${top ? `The surest forecast: ${top.tip}. ` : ""}Outcomes known: ${happened.length || "none yet"}.`;
     const parameters = { labels: times.map((time) => asked.times[time]), categories, count: chosen.length + 1 };
     return [finding, { data: { rows, now }, parameters, height: Math.min(Math.max(300, 18 * categories.length + 40), 900) }];
   }

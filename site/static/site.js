@@ -58,6 +58,24 @@ const gym = (() => {
     plot.classList.add("live");
   }
 
+  // The arrow keys read out, one by one, what a pointer would find.
+  for (const [figure, chart] of charts) {
+    const plot = figure.querySelector(".plot"), readout = element("output", {});
+    let place = -1;
+    figure.querySelector(".legend").append(readout);
+    plot.tabIndex = 0;
+    plot.onfocus = () => { if (plot.matches(":focus-visible")) readout.value = "Use ← and → to read the values."; };
+    plot.onblur = () => { readout.value = ""; };
+    plot.onkeydown = (event) => {
+      const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+      if (!step || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      const tips = Object.values((chart.content ?? jsonIn(figure)).data).flat().map((row) => row.tip).filter(Boolean);
+      place = Math.min(Math.max(place + step, 0), tips.length - 1);
+      readout.value = tips[place] ?? "";
+    };
+  }
+
   // If the library cannot be had, the plain drawing is still right.
   const redraw = (figure) => draw(figure).catch(() => {});
   const inView = new IntersectionObserver((seen) => {

@@ -1,5 +1,5 @@
 import pytest
-from showcase import built, of_every_kind, season
+from showcase import built, of_every_kind, season, with_a_study
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +15,8 @@ def site(story, tmp_path_factory):
 @pytest.fixture(scope="session")
 def kinds_site(tmp_path_factory):
     return built(of_every_kind(), tmp_path_factory.mktemp("kinds"))
+
+
+@pytest.fixture(scope="session")
+def studied(tmp_path_factory):
+    return with_a_study(tmp_path_factory.mktemp("studied") / "gym")

@@ -2,15 +2,19 @@
 
 import csv
 import io
+import json
 from html.parser import HTMLParser
 
 from forecast_gym.battery.story import Story
+from forecast_gym.commands.batches import promote
 from forecast_gym.commands.build import build
 from forecast_gym.commands.gym import Gym
 from gyms import save
+from studies.lab import Lab
 
 HOSTILE = "=1+1</script><script>alert(1)</script><img src=//example.org/x>{{ 7 * 7 }}\"'&amp;\uffff"
 ROUNDS = 10
+STUDIED = {"polls": "polled", "askew": "polled(shift=30)"}
 
 
 def rows(*table):
@@ -64,6 +68,18 @@ def of_every_kind():
     }
     story.play(forecasts, {"amount": "-2.5", "colour": HOSTILE, "event": "1"})
     return story
+
+
+def with_a_study(folder):
+    """A gym on disk, whose one batch has a winner and a loser, with hostile words in it."""
+    lab = Lab.make(folder)
+    claims = {"mechanism": HOSTILE.removesuffix("\uffff"), "complexity": 1, "cost": "One table."}
+    challengers = {name: {"model": f"models.py:{call}", **claims} for name, call in STUDIED.items()}
+    lab.register(json.dumps({"champion": "models.py:plain", "challengers": challengers}))
+    lab.gate()
+    promote(lab.gym, "past", "b1", "polls", "review-7")
+    build(lab.gym, folder / "_site")
+    return lab
 
 
 def built(story, folder, own_files=None):

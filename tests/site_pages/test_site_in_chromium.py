@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from showcase import HOSTILE, built
+from showcase import HOSTILE, STUDIED, built
 
 from forecast_gym.battery.story import Story
 from forecast_gym.world.server import listen
@@ -57,7 +57,9 @@ def visit(browser):
         page.on("request", lambda request: page.requested.append(request.url.removeprefix(base)))
         page.on("request", lambda request: request.url.startswith(base) or faults.append(request.url))
         page.on("console", lambda message: faults.append(message.text))
-        for event in ("pageerror", "requestfailed", "dialog"):
+        # Leaving a page aborts what it was loading.
+        page.on("requestfailed", lambda request: request.failure == "net::ERR_ABORTED" or faults.append(request.url))
+        for event in ("pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(repr(fault)))
         page.goto(base + path)
         return page
@@ -115,11 +117,15 @@ def test_a_reader_changes_the_key_round_and_proposers_of_a_fan(visit, base):
     expect(page.locator("#fan figcaption")).to_contain_text("held 1 of the 2")
     page.locator("#fan .mark-symbol path[fill='var(--c2)']").hover()
     expect(page.locator("#vg-tooltip-element")).to_have_text("elm, 1 Mar 2025, 02:00 UTC: 15, 80% from 10 to 20")
+    page.locator("#fan .plot").focus()
+    for _ in range(2):
+        page.keyboard.press("ArrowRight")
+    expect(page.locator("#fan output")).to_contain_text("80% from 10 to 20")
 
 
 def test_a_score_leads_to_its_receipt_and_on_to_the_ledger(visit, base, story):
     page = visit(base, "index.html")
-    page.get_by_role("link", name="fir", exact=True).click()
+    page.get_by_role("row", name="fir").get_by_title("The receipts behind this mean").click()
     page.get_by_role("region", name="Worst misses").get_by_role("link", name="41.4").click()
     expect(page.locator("h1")).to_have_text("fir in round r4")
     expect(page.locator("#seal")).to_have_text(story.verify().commits["r4/fir.1"].commit.sha256)
@@ -220,3 +226,24 @@ def test_an_empty_gym_is_whole_and_axe_can_find_a_fault(visit, tmp_path):
         expect(page.locator("h1")).to_have_count(1)
     page.evaluate("document.querySelector('main').append(document.createElement('button'))")
     assert [found for found, _ in serious_findings(page)] == ["button-name"]
+
+
+def test_the_study_pages_show_every_look_and_every_condition(visit, studied):
+    base = f"{(studied.folder / '_site').as_uri()}/"
+    page = visit(base, "holdout.html", viewport={"width": 360, "height": 800})
+    cycles = studied.cycles().values()
+    expect(page.locator("tbody tr")).to_contain_text(
+        [f"{own.name}{own.status} {own.specifications} of 20" for own in cycles]
+    )
+    assert {own.status for own in cycles} == {"sealed", "validation"} and serious_findings(page) == []
+    page.get_by_role("navigation", name="Site").get_by_role("link", name="Experiments").click()
+    expect(page.get_by_role("region", name="Champions")).to_contain_text("Review: review-7")
+    winner, loser = (page.locator("details.card", has=page.get_by_role("heading", name=name)) for name in STUDIED)
+    expect(winner.locator(".conditions .tag")).to_have_text(["passed"] * 11)
+    expect(loser.locator(".conditions li", has_text="The mean difference")).to_contain_text("failed")
+    expect(loser).to_contain_text(HOSTILE[:-1])
+    loser.locator("figure").scroll_into_view_if_needed()
+    expect(loser.locator(".plot.live .role-mark path[fill='var(--c2)']")).to_have_count(len(cycles) - 1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360 and serious_findings(page) == []
+    page.get_by_role("link", name="entry").first.click()
+    expect(page.locator("details:target")).to_contain_text("ledger/experiments/past/")

@@ -59,6 +59,8 @@ def build(gym: Gym, out: Path) -> Built:
             out.rename(old)
         new.rename(out)
     finally:
+        if old.exists() and not out.exists():
+            old.rename(out)
         for stale in (new, old):
             shutil.rmtree(stale, ignore_errors=True)
     return Built(message=f"Wrote {counted(pages, 'page')} to {out}.", site=str(out))

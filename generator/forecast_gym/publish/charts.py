@@ -76,7 +76,8 @@ class Kit:
 
     @cached_property
     def library(self) -> bytes:
-        return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;").encode()
+        credit = "/*! Vega, Vega-Lite and Vega-Embed, under the BSD 3-Clause licence: https://github.com/vega */\n"
+        return (credit + vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")).encode()
 
     def filled(self) -> "Kit":
         from forecast_gym.publish.specs import KINDS  # noqa: PLC0415 - as above

@@ -102,7 +102,7 @@ def fan(key: Key, asked: Asked, names: Sequence[str], units: str) -> Figure:
         "close": [{"x": asked.closes}],
     }
     legend = ("ink line", "outcome as known now"), ("faint", "as known at the close")
-    units = f"{units + '. ' if units else ''}Middle forecasts, in their 50% and claimed intervals"
+    units = f"Middle forecasts in their 50% and claimed intervals{', ' + units if units else ''}"
     return Figure("fan", _title(key, asked), units, finding, data, legend=legend, height=300, wide=True)
 
 
@@ -133,7 +133,7 @@ def chances(key: Key, asked: Asked, names: Sequence[str], lists: Sequence[Sequen
         "chances",
         _title(key, asked),
         "The area of a mark is the probability given",
-        f"The surest forecast: {top['tip']}. {len(happened)} of {len(times)} outcomes are known.",
+        f"The surest forecast: {top['tip']}. Outcomes known: {len(happened) or 'none yet'}.",
         {"rows": rows, "now": now},
         {"labels": [asked.times[time] for time in times], "categories": categories, "count": len(names) + 1},
         (("box", "what happened"),),

@@ -13,7 +13,7 @@ from forecast_gym.publish import receipts, routes
 from forecast_gym.publish.admission_figures import admission_figures, imported_steps, live_steps
 from forecast_gym.publish.calibration_figures import NAMES, PLOTS, calibration_figures, everyone
 from forecast_gym.publish.charts import Figure
-from forecast_gym.publish.rankings import Ranking
+from forecast_gym.publish.rankings import MENU_BOARDS, Ranking
 from forecast_gym.publish.record_figures import Records
 from forecast_gym.publish.revealed import Revealed
 from forecast_gym.publish.theme import Theme
@@ -92,7 +92,7 @@ class Proposers:
 
     def calibration_pages(self) -> Iterator[routes.File]:
         scored = [own for own in self._rankings if own.board.targets]
-        shared = {"rankings": scored, "plots": PLOTS, "plot_names": NAMES}
+        shared = {"rankings": scored[:MENU_BOARDS], "plots": PLOTS, "plot_names": NAMES}
         if not scored:
             yield self._theme.render("calibration.html", "calibration.html", ranking=None, **shared)
         for ranking in scored:

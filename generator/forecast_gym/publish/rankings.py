@@ -15,6 +15,8 @@ from forecast_gym.verdicts.contests import Contest, Field, contests
 from forecast_gym.verdicts.fields import gym_fields
 from forecast_gym.verdicts.selection import columns_of
 
+# Any proposer can start a board, by a new alpha or new levels. The rest are listed on their series' page.
+MENU_BOARDS = 24
 MAX_HORIZONS = 24
 MAX_PERIODS = 12
 
@@ -43,7 +45,6 @@ class Ranking:
 
 
 def rankings(view: View) -> list[Ranking]:
-    """Those with scores first, and among them advance forecasts before history."""
     fields = [(own, [Ranking(c, board(c, with_calibration=True)) for c in contests(own)]) for own in gym_fields(view)]
     found = [ranking for _, own in fields for ranking in own]
     names = (f"{own.board.series[:30]} {own.board.kind} {own.board.grade}" for own in found)
@@ -59,6 +60,7 @@ def rankings(view: View) -> list[Ranking]:
 
 
 def in_order_of_interest(found: list[Ranking]) -> list[Ranking]:
+    """Those with scores first, and among them the witnessed."""
     return sorted(found, key=lambda own: (not own.board.targets, own.board.grade != "witnessed"))
 
 
@@ -110,8 +112,9 @@ def headline(own: Board) -> Headline:
     if versus and not any(own.interval for own in versus):
         longest = max(versus, key=lambda own: own.rounds)
         needed = MIN_BLOCKS * longest.block_length
+        has = f"{longest.rounds:,}" + (f" of this board's {own.rounds:,}" if longest.rounds < own.rounds else "")
         reason = (
-            f"The test needs {counted(needed, 'shared round')} and has {longest.rounds:,}, so this order may be luck."
+            f"A test needs {counted(needed, 'round')} shared with a rival, and it has {has}. The order may be luck."
         )
         return Headline(first, title, "Too early to tell.", reason)
     reason = f"It is not distinguishable from {wording.listed([row.name for row in close])}: the gap may be noise."

@@ -86,7 +86,8 @@ class SeriesPage:
             for start in range(0, len(keys), per_file)
         ]
         place, asked = max(
-            ((p, a) for p, key in enumerate(keys) for a in key.rounds), key=lambda own: _interest(own[1])
+            ((p, a) for p, key in enumerate(keys) for a in key.rounds),
+            key=lambda own: _interest(own[1], history=self.states[-1].record.imported),
         )
         charted = Charted(
             labels=[key.label for key in keys],
@@ -179,10 +180,10 @@ class SeriesPage:
         return [own for own in found if len(own.vintages) > 1 or any(v.reason for v in own.vintages)]
 
 
-def _interest(asked: fans.Asked) -> tuple[int, int, int, float]:
-    """The page opens on the newest round of full length, at the key with the most and the largest forecasts."""
-    middles = (own[0].middle for own in asked.forecasts.values() if isinstance(own[0], fans.Spread))
-    return len(asked.times), asked.closes, len(asked.forecasts), sum(map(abs, middles))
+def _interest(asked: fans.Asked, *, history: bool) -> tuple[int, int, float]:
+    """A page opens on a round of full length, the newest unless all is history, and on the largest forecasts."""
+    middles = (own[0].middle if isinstance(own[0], fans.Spread) else 1 for own in asked.forecasts.values())
+    return len(asked.times), 0 if history else asked.closes, sum(map(abs, middles))
 
 
 def _ends(values: Sequence[str], places: tuple[int, int] | None) -> tuple[float | None, float | None]:

@@ -121,7 +121,7 @@ def _board_pages(theme: Theme, view: View, ranked: Sequence[rankings.Ranking]) -
         theme.render,
         template="board.html",
         boards=[own.board for own in ranked],
-        rankings=ranked,
+        rankings=ranked[: rankings.MENU_BOARDS],
         open=[state for state in view.rounds() if rounds.is_open(state)],
         headline=rankings.headline,
         is_tied=rankings.is_tied,

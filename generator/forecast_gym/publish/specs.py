@@ -38,7 +38,7 @@ def _share(title: str | None) -> alt.Axis:
 
 
 def _time() -> alt.X:
-    axis = alt.Axis(title=None, grid=False, labelExpr=_DATE, tickCount=alt.ExprRef(expr="max(3, floor(width / 90))"))
+    axis = alt.Axis(title=None, grid=False, labelExpr=_DATE, tickCount=alt.ExprRef(expr="max(4, floor(width / 90))"))
     return alt.X("x:T", scale=alt.Scale(type="utc", padding=8), axis=axis)
 
 
@@ -121,7 +121,7 @@ def pit() -> list[alt.Chart]:
 def ratio_in_time() -> list[alt.Chart]:
     rows = _data().encode(x=_time())
     return [
-        _dots(rows.encode(y=_logarithmic("each")), 16, MAIN, 0.35),
+        _dots(rows.encode(y=_logarithmic("each")), 18, MAIN, 0.5),
         rows.mark_line(color=MAIN, strokeWidth=2.5).encode(y=_logarithmic()),
         *_bar(_logarithmic()),
     ]
@@ -166,9 +166,9 @@ def fan() -> list[alt.Chart]:
     marks = fans.mark_point(filled=True, opacity=1, size=55, xOffset=aside)
     return [
         close.mark_rule(color=FAINT, strokeDash=[2, 3]),
-        close.mark_text(
-            color=FAINT, align="right", baseline="alphabetic", dx=-5, dy=4, fontSize=_TYPE, text="round closed"
-        ).encode(y=alt.value(0)),
+        close.mark_text(color=FAINT, baseline="alphabetic", dy=-4, fontSize=_TYPE, text="round closed").encode(
+            y=alt.value(0)
+        ),
         fans.mark_area(opacity=0.14).encode(y="low:Q", y2="high:Q"),
         fans.mark_area(opacity=0.2).encode(y="inner_low:Q", y2="inner_high:Q"),
         alone.mark_rule(opacity=0.35, strokeWidth=9, xOffset=aside, x2Offset=aside).encode(y="low:Q", y2="high:Q"),
@@ -182,12 +182,14 @@ def fan() -> list[alt.Chart]:
 
 def chances() -> list[alt.Chart]:
     x = alt.X("x:O", axis=alt.Axis(title=None, labelExpr=_SPARSE, labelAngle=0))
-    axis = alt.Axis(title=None, labelExpr="truncate(categories[datum.value], 15)", grid=True, domain=False, ticks=False)
+    axis = alt.Axis(
+        title=None, labelExpr="truncate(categories[datum.value], 15)", grid=True, zindex=0, domain=False, ticks=False
+    )
     y = alt.Y("y:O", axis=axis, sort="descending")
     marks = _data().mark_point(
         filled=True,
         opacity=0.85,
-        size=alt.ExprRef(expr="datum.chance * pow(min(26, 1.3 * bandwidth('y')), 2)"),
+        size=alt.ExprRef(expr="datum.chance * pow(min(26, bandwidth('y'), bandwidth('x') / count), 2)"),
         xOffset=alt.ExprRef(expr="datum.offset * min(26, bandwidth('x') / count)"),
     )
     return [
