@@ -1,6 +1,8 @@
 """Tables as xlsx and Parquet files."""
 
 import io
+import re
+import zipfile
 
 import openpyxl
 import polars as pl
@@ -23,3 +25,11 @@ def parquet(rows):
     frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows[1:], schema=rows[0], orient="row")
     frame.write_parquet(data := io.BytesIO())
     return data.getvalue()
+
+
+def repacked(data, old, new):
+    """For what openpyxl will not write."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
+        for path in archive.namelist():
+            changed.writestr(path, re.sub(old, new, archive.read(path)))
+    return copy.getvalue()

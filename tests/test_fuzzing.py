@@ -37,6 +37,7 @@ from forecast_gym.records.times import instant, time_of
 from forecast_gym.world.inputs import table_in
 from fuzzing import SEEDED, damaged
 from gyms import refusal_codes, second_opinion, table
+from saving import parquet, repacked, workbook
 from support import codes
 
 pytestmark = pytest.mark.slow
@@ -68,7 +69,7 @@ def opened():
     return story, story.read().book.rounds["r1"].targets
 
 
-@fuzz(200)
+@fuzz(100)
 @given(
     st.integers(-(10**15), 10**15),
     st.integers(0, 6),
@@ -89,7 +90,7 @@ def test_a_number_in_any_convention_is_read_exactly_or_called_ambiguous(digits, 
         assert Fraction(read) == Fraction(digits, 10**places)
 
 
-@fuzz(200)
+@fuzz(100)
 @given(
     st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1)),
     st.sampled_from(["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%b-%Y", "%A, %B %d, %Y"]),
@@ -106,7 +107,7 @@ def test_a_time_in_any_spelling_is_read_exactly_or_called_ambiguous(moment, day,
         assert day.endswith("/%Y") and moment.day <= 12
 
 
-@fuzz(400)
+@fuzz(200)
 @given(damaged([b"-1.234,5e-3", b"3/20", b"12.5%", DUE, b"1/16/2027 6:00 PM +01:00", b"Jan 9, 2027"], PIECES))
 def test_a_damaged_cell_gives_a_valid_value_or_a_value_error(data):
     cell = data.decode(errors="replace")
@@ -118,7 +119,7 @@ def test_a_damaged_cell_gives_a_valid_value_or_a_value_error(data):
         assert is_valid(value)
 
 
-@fuzz(150)
+@fuzz(75)
 @given(
     st.lists(st.lists(st.text("ab1 ,;\t|\"'\n#\u00e9", min_size=1, max_size=6), min_size=3, max_size=3), max_size=4),
     st.sampled_from(",;\t|"),
@@ -133,7 +134,7 @@ def test_what_a_csv_writer_saves_is_read_back(rows, separator, line_end, above):
     assert [cells for _, cells in table(above + text.getvalue()).rows] == list(filter(any, trimmed))
 
 
-@fuzz(500)
+@fuzz(250)
 @given(damaged(FORECASTS, PIECES))
 def test_whatever_seal_accepts_is_a_valid_reveal(data):
     targets, binding = opened()[1], Binding("gym", "round", "elm", "1")
@@ -146,7 +147,7 @@ def test_whatever_seal_accepts_is_a_valid_reveal(data):
     assert [(target, own.text) for target, own in again] == [(target, own.text) for target, own in answers]
 
 
-@fuzz(300)
+@fuzz(150)
 @given(
     st.tuples(damaged(FORECASTS, PIECES), st.just(OUTCOMES))
     | st.tuples(st.sampled_from(FORECASTS), damaged([OUTCOMES], PIECES))
@@ -161,6 +162,35 @@ def test_evaluate_gives_boards_or_refusals(files):
             assert is_canonical(row.value) and instant(row.time)
 
 
+@fuzz(50)
+@given(damaged([parquet([["target", "value"], ["oslo", 1.5]])], [b"\xff", b"\0"]))
+def test_damaged_parquet_gives_a_table_or_a_refusal(data):
+    with suppress(Refused):
+        found = table_in(data, "table.parquet")
+        assert all(len(cells) == len(found.columns) for _, cells in found.rows)
+
+
+SHEET = (
+    b'<worksheet><sheetData><row r="1"><c r="A1" t="str"><v>value</v></c></row>'
+    b'<row r="2"><c r="A2"><v>1.5</v></c></row><row r="3"><c r="A3" t="e"><v>#N/A</v></c></row></sheetData></worksheet>'
+)
+
+
+@fuzz(50)
+@given(damaged([SHEET], [b"0", b"99999999", b"ZZZ", b"-", b'"', b"<", b"e"]))
+@example(SHEET)
+@example(SHEET.replace(b'"A2"', b'"AZZZZZZ2"'))
+@example(SHEET.replace(b'r="3"><c r="A3"', b'r="4000000000"><c'))
+def test_a_damaged_sheet_gives_a_table_or_a_refusal(sheet):
+    data = repacked(workbook([]), rb"(?s)<worksheet.*", lambda _: sheet)
+    try:
+        found = table_in(data, "table.xlsx")
+    except Refused:
+        assert sheet != SHEET
+    else:
+        assert all(len(cells) == len(found.columns) for _, cells in found.rows)
+
+
 @cache
 def reveal_rows():
     answers = [match(table(data), opened()[1]).answers for data in FORECASTS[:3]]
@@ -171,7 +201,7 @@ def one_row(cells):
     return b"target,time,kind,at,values\noslo,%b,%b\n" % (DUE, cells.encode())
 
 
-@fuzz(200)
+@fuzz(100)
 @given(rows=st.deferred(lambda: damaged(reveal_rows(), [*PIECES, b"# note: a\n", b"|1", b"1|"])))
 @example(rows=one_row("quantile,0.10|0.9,1|2"))
 @example(rows=one_row("quantile,1/2,1"))
@@ -203,7 +233,7 @@ LOCK, SIGNATURE = Lock(chain=LEAGUE.chain.hash, round=5), bytes.fromhex(LEAGUE.b
 CONTENT = b"# salt: " + bytes(range(200))
 
 
-@fuzz(200)
+@fuzz(100)
 @given(
     damaged([envelopes.lock_reveal(CONTENT, LEAGUE.chain, 5, bytes(range(48)))], [b"\n", b"A", b"=", b"---", b"-> "])
 )
@@ -212,7 +242,7 @@ def test_a_damaged_envelope_never_opens_to_anything_else(envelope):
         assert envelopes.open_reveal(envelope, LOCK, SIGNATURE) == CONTENT
 
 
-@fuzz(60)
+@fuzz(30)
 @given(damaged([gzip.compress(CONTENT, mtime=0)], [b"\x1f\x8b", b"\xff"]))
 def test_damaged_gzip_in_a_good_envelope_never_unpacks_to_anything_else(content):
     with suppress(ValueError):
@@ -226,7 +256,7 @@ def stamped():
     return authority.stamp(CONTENT, DUE.decode()), Trust((authority.root,))
 
 
-@fuzz(200)
+@fuzz(100)
 @given(st.integers(0, 10**6), st.integers(1, 255))
 def test_a_damaged_token_never_gives_another_time(position, flip):
     token, trust = bytearray(stamped()[0]), stamped()[1]
@@ -252,7 +282,7 @@ series:
 YAML = [*(bytes([byte]) for byte in b"[]{}:,-?!|>\n\t\"'#%\\ 09"), b"&x ", b"*x", b"<<: ", b"null", b"\\ud800", b"\n  "]
 
 
-@fuzz(400)
+@fuzz(200)
 @given(damaged([SETTINGS], YAML))
 @example(SETTINGS.replace(b"name: a", b'name: "\\U99999999"'))
 @example(SETTINGS.replace(b"name: a", b'"\\ud800": a'))

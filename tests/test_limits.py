@@ -144,7 +144,7 @@ def stray_cell(book):
         (packed_workbook, "unpacks to"),
         (
             lambda: workbook([["value"], [1]], stray_cell),
-            f"XFD and row 1,048,576, past the limit of {MAX_SHEET_CELLS:,}",
+            f"row 1,048,576 and column 16,384, past the limit of {MAX_SHEET_CELLS:,}",
         ),
         (lambda: "target,value\noslo,1e999999999", "bad-number"),
         (lambda: "target,value\noslo," + "9" * 10**7, "bad-number"),

@@ -97,6 +97,7 @@ def wrong_files(tmp_path_factory):
     return [*map(str, sorted(folder.iterdir())), "absent.csv", "", "n" * 300, f"{folder}/empty.csv/x", "a.xlsx#b"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [
@@ -115,6 +116,14 @@ def wrong_files(tmp_path_factory):
         "verify --since {}",
         "verify --trust {}",
         "-C {} status",
+        "reveal r2 --as elm --file {}",
+        "campaign r2 {} --dry-run",
+        "seal r2 --model {}:forecast --as elm",
+        "load {} --series rain",
+        "load {} --table polls --key poll --known-at published",
+        "study {}",
+        "backtest {} --model model.py:forecast",
+        "register elections {}",
     ],
 )
 def test_a_wrong_file_is_refused(gym, wrong_files, line):
@@ -163,6 +172,12 @@ WRONG_WORDS = [
             for flag in ("--by={}", "--where={}", "--where={}=a", "--where=target!={}", "--baseline={}")
         ),
         *("record --as-of={}", "compare {} elm", "check --base={} --head main", "check --base main --head={}"),
+        *("announce {}", "announce elm --series={}", "announce elm --where={}=a", "seal r2 --as elm --model={}"),
+        *("read {} --as-of now", "read rain --as-of={}", "holdout {}", "unseal {} 2022 --reason why", "gate {} spring"),
+        *(
+            f"load ../outcomes.csv --table seen --key target --known-at time {flag}={{}}"
+            for flag in ("--table", "--key", "--known-at", "--lag", "--about", "--columns", "--date-format", "--zone")
+        ),
         f"{EVALUATE} --alpha={{}}",
         *(f"{EVALUATE} --alpha 1/4 {flag}={{}}" for flag in ("--by", "--key", "--categories", "--baseline", "--as-of")),
         *(f"{EVALUATE} --alpha 1/4 --column={pair}" for pair in ("{}", "{}=lower", "{}=target", "upper={}", "time={}")),
@@ -190,7 +205,7 @@ EVERY_COMMAND = [
     *("status", "template r2", "record", "compare elm elm", "verify", "export --out ../hub", "join fir"),
     *(f"open r3 ../targets.csv --closes {CLOSES}", "seal r2 ../forecast.csv --as elm", "reveal r1 --as elm"),
     *("submit r2 ../forecast.csv --as elm", "resolve ../outcomes.csv", "check --base main --head main"),
-    *("sweep", "sweep --github", "upgrade"),
+    *("sweep", "sweep --github", "upgrade", "announce elm", "holdout", "read rain --as-of now"),
 ]
 
 

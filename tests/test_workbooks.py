@@ -1,9 +1,6 @@
 """Parquet and xlsx give what the same table gives as CSV, in every command that takes one."""
 
 import gzip
-import io
-import re
-import zipfile
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
@@ -16,18 +13,10 @@ from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.world.inputs import load_table, table_in
 from gyms import Desk, open_with, refusals_of, table
-from saving import parquet, workbook
+from saving import parquet, repacked, workbook
 from support import run, run_json
 
 HEADER = ["target", "lower", "upper"]
-
-
-def repacked(data, old, new):
-    """For what openpyxl will not write."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
-        for path in archive.namelist():
-            changed.writestr(path, re.sub(old, new, archive.read(path)))
-    return copy.getvalue()
 
 
 def rows_of(data, name="book.xlsx"):
@@ -108,6 +97,9 @@ TWO_SHEETS = workbook(Elm=[HEADER, ["oslo", 10, 20]], Seen=[["target", "value"],
         (repacked(TWO_SHEETS, b"</sheetData>", b"<"), "b.xlsx#Elm", "unreadable-file", "not a valid xlsx"),
         (b"PK\x03\x04" + b"\0" * 26 + b"PK\x05\x06" + b"\0" * 18, "b.ods", "unreadable-file", "not an xlsx"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "b.xls", "unreadable-file", "old Excel file, or one with a password"),
+        (b'[\n  {"value": 1}]', "b.csv", "unreadable-file", "is JSON"),
+        (b"\n<!DOCTYPE html>", "b.csv", "unreadable-file", "a web page"),
+        ("value\n1".encode("utf-16-le"), "b.csv", "unreadable-file", "not UTF-8"),
         (gzip.compress(b"value\n1"), "b.csv.gz", "unreadable-file", "gzip"),
         (b"version https://git-lfs.github.com/spec/v1\n", "b.parquet", "unreadable-file", "git lfs pull"),
         (parquet([HEADER, ["oslo", 1, 2]])[:-9], "b.parquet", "unreadable-file", "not valid Parquet"),

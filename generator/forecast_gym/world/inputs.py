@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -14,13 +15,15 @@ from forecast_gym.records.tables import MAX_TABLE_BYTES, Table, read_table
 from forecast_gym.rules.intake import oversize
 
 _PARQUET, _ARROW, _ZIP = b"PAR1", b"ARROW1\0", b"PK\x03\x04"
+# By how they begin.
 _NO_TABLES = {
-    b"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password",
-    b"\x1f\x8b": "packed with gzip",
-    b"%PDF-": "a PDF document",
-    b"version https://git-lfs": "a Git LFS pointer, which `git lfs pull` replaces with the file",
-    b"<!DOCTYPE html": "a web page",
-    b"<!doctype html": "a web page",
+    rb"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password",
+    rb"\x1f\x8b": "packed with gzip",
+    rb"%PDF-": "a PDF document",
+    rb"version https://git-lfs": "a Git LFS pointer, which `git lfs pull` replaces with the file",
+    rb"(?i)\s*<(!doctype html|html)": "a web page",
+    rb'\s*(\[\s*)?\{\s*"': "JSON",
+    rb"(?s).?\x00": "not UTF-8 text",
 }
 
 
@@ -57,8 +60,8 @@ def table_in(data: bytes, name: str, expected: Collection[str] = (), *, strict: 
 
         return read_workbook(data, name, expected)
     for start, what in _NO_TABLES.items():
-        if data.startswith(start):
-            raise refused("unreadable-file", f"The file is {what}.", "Give CSV, Parquet or xlsx.", name)
+        if re.match(start, data[:100]):
+            raise refused("unreadable-file", f"The file is {what}.", "Give CSV in UTF-8, Parquet or xlsx.", name)
     return read_table(data, name, expected, strict=strict)
 
 

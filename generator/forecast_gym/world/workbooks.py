@@ -2,12 +2,15 @@
 
 import io
 import re
+import string
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import cache
+from xml.parsers import expat
 
 import fastexcel
 import polars as pl
@@ -27,10 +30,9 @@ from forecast_gym.records.tables import (
 
 MAX_SHEET_CELLS = 20_000_000
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})([0-9]{1,10})"[^<>]*(?<!/)>')
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\s[^<>]*?\bt=)"e"')
 _MOMENT = re.compile(r"(?:19|2[0-9])[0-9]{2}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, LookupError, RuntimeError, ValueError, OSError)
 
 
 def read_workbook(data: bytes, name: str, expected: Collection[str] = ()) -> Table:
@@ -63,7 +65,7 @@ def _unpacked(data: bytes, name: str) -> bytes:
             with archive.open(path) as part:
                 # No more than it declared, which is what was counted.
                 content = part.read(archive.getinfo(path).file_size)
-            if "/worksheets/" in path:
+            if "/worksheets/" in path and path.endswith(".xml"):
                 _check_extent(content, name)
                 content = _ERROR_CELL.sub(rb'\1"str"', content)
             plain.writestr(path, content)
@@ -72,16 +74,37 @@ def _unpacked(data: bytes, name: str) -> bytes:
 
 def _check_extent(sheet: bytes, name: str) -> None:
     """fastexcel sets memory aside for a whole rectangle, so one stray cell far out would take it all."""
-    height, widest = 0, (0, b"")
-    for cell in _FILLED_CELL.finditer(sheet):
-        height, widest = max(height, int(cell[2])), max(widest, (len(cell[1]), cell[1]))
-    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(widest[1])))
+    row = column = height = width = 0
+
+    def note(tag: str, attributes: dict[str, str]) -> None:
+        # A row or cell that gives no place follows the one before.
+        nonlocal row, column, height, width
+        tag, place = tag.rpartition(":")[2], attributes.get("r")
+        if tag == "row":
+            row, column = int(place or row + 1), 0
+        elif tag == "c":
+            letters = (place or "").rstrip(string.digits)
+            row, column = (int(place[len(letters) :]), _column_number(letters)) if place else (row, column + 1)
+        elif tag in ("v", "is"):
+            height, width = max(height, row), max(width, column)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = note
+    parser.Parse(sheet, True)
     if height * width > MAX_SHEET_CELLS:
-        problem = (
-            f"A sheet reaches column {widest[1].decode()} and row {height:,}, "
-            f"past the limit of {MAX_SHEET_CELLS:,} cells."
-        )
+        problem = f"A sheet reaches row {height:,} and column {width:,}, past the limit of {MAX_SHEET_CELLS:,} cells."
         raise refused("oversize-file", problem, "Delete any stray cell out there, or save the table as CSV.", name)
+
+
+@cache
+def _column_number(letters: str) -> int:
+    """
+    >>> _column_number("A"), _column_number("XFD")
+    (1, 16384)
+    """
+    if not re.fullmatch("[A-Z]{1,3}", letters):
+        raise ValueError(f"{letters[:20]!r} names no column")
+    return sum((string.ascii_uppercase.index(letter) + 1) * 26**at for at, letter in enumerate(reversed(letters)))
 
 
 def _chosen_sheet(book: fastexcel.ExcelReader, name: str, expected: Collection[str]) -> str:
