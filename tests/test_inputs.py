@@ -221,6 +221,11 @@ def test_evaluate_joins_rounds_and_horizons_however_they_are_spelt():
     assert (board.targets, {row.name: row.score_exact for row in board.proposers}) == (1, {"elm": "3", "fir": "1"})
 
 
+def test_evaluate_takes_its_alpha_from_a_column_with_decimal_commas():
+    (board,) = evaluated("target;lower;upper;alpha\noslo;10;20;0,25", "target;value\noslo;26").boards
+    assert (board.proposers[0].score_exact, board.proposers[0].coverage) == ("58", {"75": 0})
+
+
 def test_evaluate_never_takes_1_for_01_and_says_so():
     found = evaluated("location,value\n1,10\n10,10", "location,value\n01,11\n10,13")
     assert (found.boards[0].proposers[0].score_exact, found.unscored[0].forecasts) == ("3", 1)

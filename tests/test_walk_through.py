@@ -86,12 +86,24 @@ def test_the_demo(tmp_path):
     gym, (board,) = tmp_path / "a demo", report["boards"]
     rows = {row["name"]: row for row in board["proposers"]}
     assert board["grade"] == "replay"
-    assert {name for name, row in rows.items() if row["admission"] == "deadmitted"} == {"overconfident"}
-    assert rows["damped-anomaly"]["score"] < rows["climatology"]["score"] < rows["persistence"]["score"]
+    assert {name for name, row in rows.items() if row["admission"] == "deadmitted"} == {"house-dumb"}
+    assert rows["house-conformal"]["score"] < rows["house-climatology"]["score"] < rows["house-persistence"]["score"]
+    assert all(abs(100 * covered - float(claim)) <= 5 for claim, covered in rows["house-conformal"]["coverage"].items())
+    bands = {
+        name.removeprefix("house-"): json.loads((gym / "_site/proposers" / name / "forecast.json").read_text())[
+            "forecast_confidence"
+        ]
+        for name in rows
+    }
+    labels = {"conformal": "high", "climatology": "high", "ensemble": "moderate", "persistence": "low", "dumb": None}
+    assert {name: band["label"] for name, band in bands.items()} == labels
+    # Each for its record: too wide, no better than the last value, and deadmitted too soon to have one.
+    assert all(own["coverage"] > 0.85 for own in bands["ensemble"]["horizons"].values())
+    assert (bands["persistence"]["min_edge"], bands["dumb"]["min_samples"] < 20) == (0, True)
     pages = list((gym / "_site").rglob("*.html"))
     assert len(pages) > 6
     assert all("This is a replay, not advance forecasts" in page.read_text() for page in pages)
-    assert "Deadmitted by the anytime rule" in (gym / "_site/proposers/overconfident.html").read_text()
+    assert "Deadmitted by the anytime rule" in (gym / "_site/proposers/house-dumb.html").read_text()
     checked = subprocess.run([sys.executable, "verify.py", "--json"], cwd=gym, capture_output=True, check=True)
     assert json.loads(checked.stdout)["scores"] == sum(row["n"] for row in rows.values())
     assert git("status", "--porcelain", cwd=gym) == ""

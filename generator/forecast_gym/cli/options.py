@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
 
 def _alpha(text: str) -> str:
-    from forecast_gym.exact.numbers import share
+    from forecast_gym.records.typed_values import typed_share
 
-    return str(share(text))
+    return str(typed_share(text))
 
 
 def _condition(text: str) -> "Condition":

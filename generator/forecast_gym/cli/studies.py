@@ -28,10 +28,10 @@ _DESIGNS = ("rolling", "leave-one-out", "geographic", "office", "terminal")
 
 
 def _lag(text: str) -> str:
-    from forecast_gym.records.config import _duration
     from forecast_gym.records.times import duration
+    from forecast_gym.records.typed_values import typed_duration
 
-    if duration(spelt := "0s" if text.strip() == "0" else _duration(text)).days < 0:
+    if duration(spelt := "0s" if text.strip() == "0" else typed_duration(text)).days < 0:
         raise ValueError("a lag cannot be negative")
     return spelt
 
@@ -39,9 +39,9 @@ def _lag(text: str) -> str:
 def _zone(name: str) -> object:
     from zoneinfo import ZoneInfo
 
-    from forecast_gym.records.config import _zone
+    from forecast_gym.records.typed_values import zone_named
 
-    return ZoneInfo(_zone(name))
+    return ZoneInfo(zone_named(name))
 
 
 def _moment(text: str) -> str:

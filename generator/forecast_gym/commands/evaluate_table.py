@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from forecast_gym.commands.record import Scored, Unscored
 from forecast_gym.exact.forms import KINDS
-from forecast_gym.exact.numbers import share
 from forecast_gym.records.layouts import VALUE_COLUMNS, Draft, Layout, finish, standard_names
 from forecast_gym.records.names import check_text
 from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS
@@ -24,6 +23,7 @@ from forecast_gym.records.tables import MISSING, Row, Table
 from forecast_gym.records.targets import Result, Target
 from forecast_gym.records.times import Time, shifted
 from forecast_gym.records.truth import Truth, vintage_warnings
+from forecast_gym.records.typed_values import typed_share
 from forecast_gym.verdicts.certificates import percent
 from forecast_gym.verdicts.fields import NO_OUTCOME, history_field
 from forecast_gym.verdicts.results import result_of
@@ -128,7 +128,7 @@ class _Scoring:
         stated = set(self._table.cells("alpha")) if "alpha" in self._at else set()
         alpha = "1/5"
         with suppress(ValueError):
-            alpha = str(share(reading.alpha or (stated.pop() if len(stated) == 1 else alpha)))
+            alpha = str(typed_share(reading.alpha or (stated.pop() if len(stated) == 1 else alpha)))
         types = set(map(str.lower, self._table.cells("output_type"))) if "output_type" in self._at else set()
         try:
             return Series(

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from forecast_gym.records.config import Document, _listed
+from forecast_gym.records.config import Document
 from forecast_gym.records.experiments import MAX_CHALLENGERS, Prose
 from forecast_gym.records.names import check_name
 from forecast_gym.records.rows import Count
 from forecast_gym.records.settings import Strict
+from forecast_gym.records.typed_values import typed_list
 
 
 class Challenger(Strict, frozen=True, kw_only=True):
@@ -37,7 +38,7 @@ def read_batch(data: bytes, where: str, default_name: str) -> Typed:
     if isinstance(named := content.get("challengers"), dict):
         content["challengers"] = {name: _challenger(document, name, fields) for name, fields in named.items()}
     if "cycles" in content:
-        content["cycles"] = _listed(content["cycles"])
+        content["cycles"] = typed_list(content["cycles"])
     switch = str(content.get("geographic", "false")).lower()
     content["geographic"] = {"yes": "true", "on": "true", "no": "false", "off": "false"}.get(switch, switch)
     return document.convert(content, Typed, ())

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from importlib.resources import files
 from math import prod
 from typing import Any, TypeVar, get_args
 
@@ -11,13 +10,13 @@ import msgspec
 import yaml
 
 from forecast_gym.exact.forms import KINDS
-from forecast_gym.exact.numbers import decimal_or_ratio, share
+from forecast_gym.exact.numbers import decimal_or_ratio
 from forecast_gym.records.names import MAX_TEXT, column_name, slug, suggestion
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.rows import MAX_TARGETS
 from forecast_gym.records.settings import HOUSE_MODELS, Rule, Schedule, Series, Settings, Source, TimeLock, Weekday
-from forecast_gym.records.spellings import Numbers
 from forecast_gym.records.tables import decoded
+from forecast_gym.records.typed_values import typed_duration, typed_list, typed_number, typed_share, zone_named
 
 Shape = TypeVar("Shape")
 Trail = tuple[str, ...]
@@ -28,7 +27,6 @@ MAX_DEPTH = 12
 _FIELDS = sorted({name for shape in (Settings, Series, Schedule, Source, TimeLock) for name in shape.__struct_fields__})
 _OFF = ("off", "no", "false", "none", "null", "~")
 _ON = ("on", "yes", "true")
-_UNIT = re.compile(r"(?<=[0-9]) ?(?:(w)(?:eeks?)?|(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?)?)")
 _EVERY = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 
 
@@ -39,14 +37,6 @@ def _choice(text: str, options: Sequence[str]) -> str:
     return chosen
 
 
-def _zone(name: str) -> str:
-    """By the tzdata package's exact names, so that every machine agrees."""
-    zones = files("tzdata").joinpath("zones").read_text(encoding="ascii").split()
-    if name not in zones:
-        raise ValueError(f"{name[:60]!r} is not a time zone like Europe/Oslo. {suggestion(name, zones)}".strip(". "))
-    return name
-
-
 def _clock(text: str) -> str:
     if found := re.fullmatch(r"(?i)(0?[1-9]|1[0-2])(?:[:.]([0-5][0-9]))? ?([ap])m", text):
         return f"{int(found[1]) % 12 + 12 * (found[3].lower() == 'p'):02}:{found[2] or '00'}"
@@ -55,38 +45,15 @@ def _clock(text: str) -> str:
     return f"{found[1]}:{found[2]}"
 
 
-def _duration(text: str) -> str:
-    """What is no duration stays as it is, to be refused in its own words. So does 1M, which could be a month.
-
-    >>> _duration("2 Days 1h"), _duration("1 month"), _duration("Latest")
-    ('2d1h', '1 month', 'latest')
-    """
-    short = _UNIT.sub(lambda unit: unit[unit.lastindex or 0], text.lower()).replace(" ", "")
-    is_duration = re.fullmatch(r"[+-]?(?:[0-9]+[wdhms])+", short)
-    return text if re.search(r"[0-9] ?M\b", text) else short.removeprefix("+") if is_duration else text.lower()
-
-
 def _weekday(text: str) -> str:
     days = get_args(Weekday)
     return _choice(next((day for day in days if len(text) > 2 and day.startswith(text.lower())), text), days)
 
 
-def _number(text: str) -> str:
-    return Numbers([text]).read(text)
-
-
-def _share(text: str) -> Fraction:
-    return share(text.replace(",", "."))
-
-
 def _participation(text: str) -> str:
-    return (
-        "0"
-        if re.fullmatch(r"0([.,]0+|%)?", text)
-        else "1"
-        if re.fullmatch(r"1([.,]0+|00%)?", text)
-        else str(_share(text))
-    )
+    if re.fullmatch(r"0([.,]0+|%)?", text):
+        return "0"
+    return "1" if re.fullmatch(r"1([.,]0+|00%)?", text) else str(typed_share(text))
 
 
 def _url(text: str) -> str:
@@ -96,12 +63,12 @@ def _url(text: str) -> str:
 
 
 _TIDY: dict[str, Callable[[Any], object]] = {
-    "alpha": lambda text: str(_share(text)),
+    "alpha": lambda text: str(typed_share(text)),
     "participation": _participation,
-    "levels": lambda texts: sorted((decimal_or_ratio(_share(text)) for text in texts), key=Fraction),
+    "levels": lambda texts: sorted((decimal_or_ratio(typed_share(text)) for text in texts), key=Fraction),
     "keys": lambda texts: [column_name(text) for text in texts],
-    "minimum": _number,
-    "maximum": _number,
+    "minimum": typed_number,
+    "maximum": typed_number,
     "kinds": lambda texts: [_choice(text, KINDS) for text in texts],
     "admission": lambda text: _choice(text, get_args(Rule)),
     "every": lambda text: _choice(text, list(_EVERY.values())),
@@ -110,10 +77,10 @@ _TIDY: dict[str, Callable[[Any], object]] = {
     # A table's format is told from its content, so the ledger logs every one as csv.
     "format": lambda text: "json" if _choice(text, ("csv", "parquet", "xlsx", "json")) == "json" else "csv",
     "at": _clock,
-    "zone": _zone,
-    "target_zone": _zone,
+    "zone": zone_named,
+    "target_zone": zone_named,
     "url": _url,
-    **dict.fromkeys(("vintage", "reveal_window", "span", "offset"), _duration),
+    **dict.fromkeys(("vintage", "reveal_window", "span", "offset"), typed_duration),
     "ordered": lambda text: "true" if text.lower() in _ON else "false" if text.lower() in _OFF else text,
 }
 _LISTS = ("levels", "keys", "kinds", "categories", "horizons", "missing", "relays")
@@ -238,7 +205,9 @@ def read_settings(data: bytes, name: str) -> Settings:
 
 
 def _house(document: Document, given: object) -> list[str]:
-    chosen = [name.lower().removeprefix("house-") for name in document.convert(_listed(given), list[str], ("house",))]
+    chosen = [
+        name.lower().removeprefix("house-") for name in document.convert(typed_list(given), list[str], ("house",))
+    ]
     if len(chosen) == 1 and chosen[0] in (*_ON, "all", *_OFF):
         return [] if chosen[0] in _OFF else list(HOUSE_MODELS)
     for name in chosen:
@@ -254,7 +223,7 @@ def _series(document: Document, name: str, fields: object) -> Series:
     if "schedule" in tidy:
         schedule = tidy["schedule"] = _tidied(document, tidy["schedule"], (*trail, "schedule"))
         if isinstance(targets := schedule.get("targets"), dict):
-            schedule["targets"] = {column_name(key): _listed(values) for key, values in targets.items()}
+            schedule["targets"] = {column_name(key): typed_list(values) for key, values in targets.items()}
     if "sources" in tidy:
         sources = tidy["sources"] if isinstance(tidy["sources"], list) else [tidy["sources"]]
         tidy["sources"] = [_tidied(document, source, (*trail, "sources", str(at))) for at, source in enumerate(sources)]
@@ -265,18 +234,11 @@ def _series(document: Document, name: str, fields: object) -> Series:
     return series
 
 
-def _listed(given: object) -> object:
-    """Who writes decimal commas separates with semicolons."""
-    if not isinstance(given, str):
-        return given
-    return [part.strip() for part in given.split(";" if ";" in given else ",")]
-
-
 def _tidied(document: Document, fields: object, trail: Trail) -> dict[str, Any]:
     """Each setting in its one canonical spelling."""
     tidy: dict[str, Any] = {}
     for field, given in document.settings(fields, trail).items():
-        value = _listed(given) if field in _LISTS else given
+        value = typed_list(given) if field in _LISTS else given
         if field in _TIDY:
             document.convert(value, list[str] if field in _LISTS else str, (*trail, field))
         try:

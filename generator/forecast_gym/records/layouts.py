@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from forecast_gym.exact.forms import KINDS, SEPARATOR, Form, Kind, form
-from forecast_gym.exact.numbers import canonical, decimal_or_ratio, is_canonical, share
+from forecast_gym.exact.numbers import canonical, decimal_or_ratio, is_canonical
 from forecast_gym.exact.scores import Forecast
 from forecast_gym.records.forecasts import Fault, faults
 from forecast_gym.records.names import check_text, suggestion
@@ -15,6 +15,7 @@ from forecast_gym.records.refusals import Refusal, Refused, raise_any
 from forecast_gym.records.settings import Series
 from forecast_gym.records.spellings import Numbers
 from forecast_gym.records.tables import MISSING, Row, Table
+from forecast_gym.records.typed_values import typed_share
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -103,7 +104,7 @@ class Layout:
             yield "quantile", "", cell("level"), cell("value")
         elif self._marker == "lower":
             try:
-                alpha = str(share((cell("alpha") or self._alpha or "").replace(",", ".")))
+                alpha = str(typed_share(cell("alpha") or self._alpha or ""))
             except ValueError as error:
                 remedy = "Give the miss rate: 1/5 or 0.2 for an 80% interval."
                 raise Refused(Refusal(code="bad-level", problem=f"Alpha {error}.", remedy=remedy)) from error
@@ -156,7 +157,7 @@ def _label(kind: Kind, position: int, text: str, categories: tuple[str, ...]) ->
         return ""
     try:
         if kind == "quantile":
-            return decimal_or_ratio(share(text.replace(",", ".")))
+            return decimal_or_ratio(typed_share(text))
         check_text(text, "an output_type_id")
         if SEPARATOR in text:
             raise ValueError(f"{text[:40]!r} holds a {SEPARATOR}")

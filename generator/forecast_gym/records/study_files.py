@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from forecast_gym.records.config import Document, _duration, _listed, _number, _share
+from forecast_gym.records.config import Document
 from forecast_gym.records.experiments import CYCLE, Aggregate, Slice, Study, Tier
 from forecast_gym.records.names import column_name
 from forecast_gym.records.settings import Series
 from forecast_gym.records.spellings import Dates, as_of_time
 from forecast_gym.records.times import END_OF_TIME, Time, duration
+from forecast_gym.records.typed_values import typed_duration, typed_list, typed_number, typed_share
 
 # Weekly for the last 120 days, fortnightly within a year, and monthly before that.
 _USUAL_GRID = [
@@ -21,12 +22,12 @@ _KNOWN = [
     *(CYCLE, "since", "until"),
 ]
 _TIDY: dict[str, Callable[[Any], object]] = {
-    **dict.fromkeys(["nearest", "within", "every"], _duration),
+    **dict.fromkeys(["nearest", "within", "every"], typed_duration),
     **dict.fromkeys(["geography", "office", CYCLE], column_name),
-    **dict.fromkeys(["likelihood_share", "fdr"], lambda text: str(_share(text))),
-    **dict.fromkeys(["margin", "above"], _number),
+    **dict.fromkeys(["likelihood_share", "fdr"], lambda text: str(typed_share(text))),
+    **dict.fromkeys(["margin", "above"], typed_number),
     "by": lambda texts: [column_name(text) for text in texts],
-    "edges": lambda texts: [_number(text) for text in texts],
+    "edges": lambda texts: [typed_number(text) for text in texts],
     "since": lambda text: Dates().read(text),
     "until": as_of_time,
     "series": str,
@@ -70,7 +71,7 @@ def read_study(data: bytes, where: str, default_name: str) -> Described:
 def _grid(document: Document, given: object) -> list[Tier]:
     """A bare duration is a tier of one date. A tier that gives no `nearest` goes on from the one before."""
     tiers: list[Tier] = []
-    listed = [given] if isinstance(given, dict) else document.convert(_listed(given), list[Any], ("grid",))
+    listed = [given] if isinstance(given, dict) else document.convert(typed_list(given), list[Any], ("grid",))
     for position, own in enumerate(listed):
         trail = ("grid", str(position))
         fields = _tidied(document, dict.fromkeys(Tier.__struct_fields__, own) if isinstance(own, str) else own, trail)
@@ -89,7 +90,7 @@ def _grid(document: Document, given: object) -> list[Tier]:
 def _tidied(document: Document, fields: object, trail: tuple[str, ...]) -> dict[str, Any]:
     tidy = document.settings(fields, trail)
     for name in tidy.keys() & _TIDY.keys():
-        value = _listed(tidy[name]) if name in _LISTS else tidy[name]
+        value = typed_list(tidy[name]) if name in _LISTS else tidy[name]
         try:
             tidy[name] = _TIDY[name](document.convert(value, list[str] if name in _LISTS else str, (*trail, name)))
         except ValueError as error:

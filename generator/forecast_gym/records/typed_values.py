@@ -1,0 +1,47 @@
+"""Single values as people type them, in a setting or an option."""
+
+import re
+from fractions import Fraction
+from importlib.resources import files
+
+from forecast_gym.exact.numbers import share
+from forecast_gym.records.names import suggestion
+from forecast_gym.records.spellings import Numbers
+
+_UNIT = re.compile(
+    r"(?<=[0-9]) ?(?:(w)(?:eeks?)?|(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?)?) ?"
+)
+
+
+def typed_duration(text: str) -> str:
+    """What is no duration stays as it is, to be refused in its own words. So does 1M, which could be a month.
+
+    >>> typed_duration("2 Days 1h"), typed_duration("1 month"), typed_duration("1 2h"), typed_duration("Latest")
+    ('2d1h', '1 month', '1 2h', 'latest')
+    """
+    short = _UNIT.sub(lambda unit: unit[unit.lastindex or 0], text.lower())
+    is_duration = re.fullmatch(r"[+-]?(?:[0-9]+[wdhms])+", short)
+    return text if re.search(r"[0-9] ?M\b", text) else short.removeprefix("+") if is_duration else text.lower()
+
+
+def typed_number(text: str) -> str:
+    return Numbers([text]).read(text)
+
+
+def typed_share(text: str) -> Fraction:
+    return share(text.replace(",", "."))
+
+
+def typed_list(given: object) -> object:
+    """Who writes decimal commas separates with semicolons."""
+    if not isinstance(given, str):
+        return given
+    return [part.strip() for part in given.split(";" if ";" in given else ",")]
+
+
+def zone_named(name: str) -> str:
+    """By the tzdata package's exact names, so that every machine agrees."""
+    zones = files("tzdata").joinpath("zones").read_text(encoding="ascii").split()
+    if name not in zones:
+        raise ValueError(f"{name[:60]!r} is not a time zone like Europe/Oslo. {suggestion(name, zones)}".strip(". "))
+    return name
