@@ -12,8 +12,6 @@ from forecast_gym.commands.reveal import reveal
 from forecast_gym.commands.seal import seal
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.commands.verify import verify
-from forecast_gym.world import folder
-from forecast_gym.world.git import Repository
 from gyms import Desk, open_with, refusal_codes, refusals_of, table
 from support import git, run, run_json
 
@@ -145,29 +143,15 @@ def test_resolving_again_says_what_a_revision_does_and_a_correction_supersedes(m
     assert score_of(matured) is None
 
 
-@pytest.mark.parametrize("step", range(6))
-def test_a_sweep_killed_at_any_write_leaves_the_ledger_whole(matured, monkeypatch, step):
-    calls = iter(range(99))
-
-    def dying(action):
-        def act(*arguments, **options):
-            if next(calls) == step:
-                raise KeyboardInterrupt
-            return action(*arguments, **options)
-
-        return act
-
-    with monkeypatch.context() as patch:
-        patch.setattr(folder, "write_whole", dying(folder.write_whole))
-        patch.setattr(Repository, "make_revision", dying(Repository.make_revision))
-        patch.setattr(Repository, "advance", dying(Repository.advance))
-        patch.setattr("forecast_gym.commands.sweep.report", dying(lambda *arguments: None))
-        with pytest.raises(KeyboardInterrupt):
-            sweep(matured.gym)
-    verify(matured.gym)
-    assert sweep(matured.gym).refusals == []
-    assert (score_of(matured), verify(matured.gym).waiting) == ("58", [])
-    assert git("status", "--porcelain", cwd=matured.gym.root) == ""
+@pytest.mark.parametrize("lost", [[2], [1, 2]])
+def test_a_log_that_has_lost_its_end_starts_no_second_history(matured, lost):
+    for number in lost:
+        (matured.gym.root / f"ledger/log/00000{number}.json").unlink()
+    before = matured.files()
+    (refusal,) = refusals_of(sweep, matured.gym)
+    assert (refusal.code, refusal.where, matured.files()) == ("missing-file", f"ledger/log/00000{lost[0]}.json", before)
+    git(*refusal.remedy.split("`")[1].split()[1:], cwd=matured.gym.root)
+    assert (sweep(matured.gym).entry, score_of(matured)) == (3, "58")
 
 
 def test_a_sweep_takes_nothing_else_into_its_revision(matured):

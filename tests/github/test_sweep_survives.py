@@ -12,6 +12,7 @@ from forecast_gym.records.refusals import Refused
 from forecast_gym.rules.chain import RECEIPT
 from github.scene import joined, later, said, sealed, states
 from support import COMMAND, git, run
+from survival.conftest import nursery  # noqa: F401 - a fixture
 
 PUSH = r"GET /op/rain\S*receive-pack"
 
@@ -249,6 +250,24 @@ def test_a_laptop_that_never_heard_that_its_push_worked_recovers(scene):
 
     assert scene.sweep().revision is None
     assert pull.merged and git("status", "--porcelain", cwd=scene.laptop.root) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("how", "point"),
+    [("tear", "git fetch"), ("kill", "rename ledger/log/"), ("tear", "git update-index"), ("tear", "git update-ref")],
+)
+def test_a_laptop_that_is_killed_as_it_writes_recovers(scene, nursery, how, point):  # noqa: F811
+    pull, root = scene.entry(scene.elm), scene.laptop.root
+    maintainer_pushes(scene, scene.clone())
+    job = {"root": root, "cwd": ".", "arguments": ["sweep", "--github"], "now": later(), "how": how, "at": point}
+    (ran,) = nursery(job | {"env": os.environ | scene.env(scene.operator)})
+    assert ran["status"] == -signal.SIGKILL
+    verify(scene.laptop)
+
+    assert scene.sweep().refusals == []
+    assert pull.merged and commits(scene) == ["elm.1.json"] and verify(scene.laptop, said(pull)).waiting == []
+    assert git("status", "--porcelain", cwd=root) == "" and not list(root.rglob("*.lock"))
 
 
 def test_a_shallow_clone_can_judge_a_branch_that_is_older_than_it(scene):

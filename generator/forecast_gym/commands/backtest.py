@@ -24,7 +24,7 @@ from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.rules.holdout import cycles_are_open, cycles_exist
 from forecast_gym.verdicts.holdout import holdout
 from forecast_gym.world.pools import Pool, pool
-from forecast_gym.world.saved_fits import SavedFits, fits_database
+from forecast_gym.world.saved_fits import SavedFits, fits_database, forget_all
 
 
 class Choice(NamedTuple):
@@ -47,15 +47,15 @@ class Backtests(Struct):
 class Bench:
     """The workers, and the saved fits, which are forgotten only once everything has gone well."""
 
-    def __init__(self, gym: Gym, workers: Pool, database: Connection) -> None:
-        self._gym, self._workers, self._database = gym, workers, database
+    def __init__(self, gym: Gym, workers: Pool, database: Connection, owner: str) -> None:
+        self._gym, self._workers, self._database, self._owner = gym, workers, database, owner
         self.finished: list[SavedFits] = []
 
     def run(self, book: Book, plan: Plan, model: Loaded) -> tuple[Evaluated, Fitting]:
         data = [own for path, own in book.hashes.items() if paths.place(path).kind in ("table", "observations")]
         sealed = [name for state in book.studies.values() for name, cycle in state.cycles.items() if cycle.sealed]
         run = sha256(to_json([model.specification, plan.study, plan.design, plan.knowledge.settings, data, sealed]))
-        saved = SavedFits(self._database, run)
+        saved = SavedFits(self._database, self._owner + run)
         fitting = Fitting(model, plan.study, self._workers, saved, self._gym.progress)
         evaluated = evaluate(plan, model.reference, fitting)
         self.finished.append(saved)
@@ -63,13 +63,16 @@ class Bench:
 
 
 @contextmanager
-def bench(gym: Gym, machines: Machines) -> Iterator[Bench]:
+def bench(gym: Gym, machines: Machines, owner: str = "") -> Iterator[Bench]:
+    """An `owner` also forgets what its earlier runs saved, which it may have no need to fit again."""
     gym.repository.private.mkdir(exist_ok=True)
     with pool(*machines) as workers, fits_database(gym.repository.private) as database:
-        made = Bench(gym, workers, database)
+        made = Bench(gym, workers, database, owner)
         yield made
         for saved in made.finished:
             saved.forget()
+        if owner:
+            forget_all(database, owner)
 
 
 def in_the_ledger(model: Loaded, base: Path, gym: Gym) -> str:

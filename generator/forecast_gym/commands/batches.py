@@ -116,7 +116,7 @@ def _cycles(
 
 def gate(gym: Gym, study: str, name: str, withdrawn: Sequence[str], machines: Machines) -> Gated:
     """Nothing is shown until the whole batch is decided. Run again, it shows the decision that was logged."""
-    with bench(gym, machines) as workers:
+    with bench(gym, machines, f"{study}/{name}/") as workers:
         with logged(gym) as draft:
             batch = batch_named(name, state := study_named(draft.book, study))
             models = _owed(gym, batch, withdrawn)

@@ -11,7 +11,7 @@ from forecast_gym.records import paths
 from forecast_gym.records.canonical import to_json
 from forecast_gym.records.experiments import AnyStep
 from forecast_gym.records.names import suggestion
-from forecast_gym.records.refusals import Refused, raise_any, refused
+from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.world.remotes import Remote
 
@@ -44,20 +44,28 @@ class Draft:
 
 @contextmanager
 def logged(gym: Gym) -> Iterator[Draft]:
-    """A gym on GitHub has its one writer there, so in its clone the files wait."""
+    """The files land with their entry or not at all. A gym on GitHub has its one writer there, so here they wait."""
     with gym.drafting() as entry:
         draft = Draft(entry)
         yield draft
-        if not draft.files:
-            return
-        gym.folder.write(draft.files)
         if (remote := Remote.upstream(gym.repository)) and remote.full_name:
-            draft.notes.append(PUSH)
+            gym.write(draft.files)
+            draft.notes += [PUSH] if draft.files else []
+        elif draft.files or any(paths.place(path).kind == "experiment" for path in entry.replay.unwritten):
+            _land(gym, draft)
         else:
-            prepared, latest = sweep.complete(gym, entry)
-            # If a close passed while the stamp was on its way, the sweep judges everything again.
-            swept = sweep.land(gym, prepared if latest < entry.deadline else sweep.prepare(gym))
-            raise_any(refusal for refusal in swept.refusals if refusal.where in draft.files)
+            # An earlier run may have been killed between its entry and its revision.
+            sweep.land(gym, sweep.Prepared(entry, None, {}, []))
+
+
+def _land(gym: Gym, draft: Draft) -> None:
+    def offer_again(entry: NextEntry) -> None:
+        for path, data in draft.files.items():
+            entry.offer(path, data)
+
+    prepared, latest = sweep.complete(gym, draft.entry)
+    # If a close passed while the stamp was on its way, the sweep judges everything again.
+    sweep.land(gym, prepared if latest < draft.entry.deadline else sweep.prepare(gym, offer_again))
 
 
 def study_named(book: Book, name: str) -> StudyState:

@@ -17,6 +17,7 @@ from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.rules.replay import Progress, Replay, replay, silent
 from forecast_gym.world import clock
 from forecast_gym.world.folder import Folder
+from forecast_gym.world.undo import Undo
 from forecast_gym.world.vault import Vault
 
 if TYPE_CHECKING:
@@ -48,10 +49,8 @@ class Gym:
 
     @cached_property
     def repository(self) -> "Repository":
-        try:
-            from forecast_gym.world.git import Repository  # noqa: PLC0415 - a download verifies without git
-        except ImportError as error:
-            raise refused("git-failed", "Git is not installed.", "Install git and run the command again.") from error
+        from forecast_gym.world.git import Repository  # noqa: PLC0415 - a download verifies without git
+
         return Repository(self.root)
 
     @property
@@ -63,11 +62,14 @@ class Gym:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """For the one writer, which first clears up after any that was interrupted."""
         from filelock import FileLock, Timeout  # noqa: PLC0415 - only writers need it
 
         self.repository.private.mkdir(exist_ok=True)
         try:
             with FileLock(self.repository.private / "lock", timeout=_LOCK_SECONDS):
+                self.repository.steps.recover()
+                Undo(self.folder, self.repository).recover()
                 yield
         except Timeout as error:
             raise refused(
@@ -95,7 +97,11 @@ class Gym:
         """Put files at their final paths to wait for a sweep, if the rules accept them all."""
         for path, data in files.items():
             entry.offer(path, data)
-        self.folder.write(files)
+        self.write(files)
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """In order. Unless the last is written, the others are taken back: at once, or by the next writer."""
+        Undo(self.folder, self.repository).write(files)
 
 
 def choose_series(settings: Settings, name: str | None) -> Series:

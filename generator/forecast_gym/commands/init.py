@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from string import Template
@@ -18,6 +20,7 @@ from forecast_gym.records.refusals import refused
 from forecast_gym.records.rows import FORMAT, Identity
 from forecast_gym.world import bundled, clock
 from forecast_gym.world.git import Repository
+from forecast_gym.world.staging import is_half_moved, require_empty, staged
 
 _COPY = "generator/forecast_gym"
 
@@ -54,9 +57,7 @@ def settings_text(
 def create(gym: Gym, settings: bytes, *, replay: bool = False) -> None:
     """A git repository that holds everything a gym needs, and an empty log."""
     name = read_settings(settings, paths.CONFIG).name
-    taken = [path.name for path in gym.root.iterdir() if path.name != ".git"] if gym.root.is_dir() else []
-    if taken or gym.root.is_file():
-        raise refused("folder-in-use", "This is not an empty folder.", "Choose a new name.", str(gym.root))
+    require_empty(gym.root, but=".git")
     files = {
         paths.CONFIG: settings,
         paths.IDENTITY: to_json(Identity(format=FORMAT, id=clock.entropy(16).hex(), replay=replay)),
@@ -71,7 +72,11 @@ def create(gym: Gym, settings: bytes, *, replay: bool = False) -> None:
 
 
 def init(gym: Gym, name: str, series: str, fields: Mapping[str, object], *, offline: bool) -> Report:
-    create(gym, settings_text(name, {series: fields}, offline=offline))
+    settings = settings_text(name, {series: fields}, offline=offline)
+    # The clone of an empty repository keeps its own .git, so that gym is made in place.
+    is_clone = (gym.root / ".git").exists() and not is_half_moved(gym.root)
+    with nullcontext(gym.root) if is_clone else staged(gym.root) as folder:
+        create(replace(gym, root=folder), settings)
     then = (
         "It is offline: nobody witnesses its times, and reveals are by hand."
         if offline
@@ -89,12 +94,17 @@ def upgrade(gym: Gym) -> Report:
         # This release must be able to read the ledger before it replaces the one that could.
         gym.read(recompute=False)
         wanted = _machinery()
-        stale = {f"{_COPY}/{path}" for path, _ in bundled.files_in(gym.root / _COPY)} - wanted.keys()
-        changed = {path: data for path, data in wanted.items() if gym.folder.read(path) != data}
+        # What differs from git as well as from the disk, since an upgrade may have been killed between the two.
+        status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        listed = gym.repository.run(*status, "--", _COPY, *(path for path in wanted if not path.startswith(_COPY)))
+        unrecorded = {line[3:] for line in listed.split("\0") if line}
+        copied = {f"{_COPY}/{path}" for path, _ in bundled.files_in(gym.root / _COPY)}
+        stale = (copied | {path for path in unrecorded if path.startswith(_COPY)}) - wanted.keys()
+        changed = {path: data for path, data in wanted.items() if path in unrecorded or gym.folder.read(path) != data}
         if not changed and not stale:
             return Report(message="The workflows, the generator and verify.py are up to date.")
         for path in stale:
-            Path(gym.root, path).unlink()
+            Path(gym.root, path).unlink(missing_ok=True)
         gym.folder.write(changed)
         gym.repository.record(
             changed | dict.fromkeys(stale), f"Upgrade to forecast-gym {metadata.version('forecast-gym')}"

@@ -136,8 +136,8 @@ def seal(gym: Gym, entry: NextEntry, round_id: str, name: str, table: Table | Mo
     for path, data in made.public.items():
         entry.offer(path, data)
     kept = gym.vault.keep(made.place, made.reveal)
-    # The envelope first, so that a kill cannot leave a commit without it.
-    gym.folder.write(dict(reversed(made.public.items())))
+    # The commit last, so that it never exists without its envelope.
+    gym.write(dict(reversed(made.public.items())))
     closes = entry.book.rounds[round_id].record.closes
     return Sealing(
         message=f"Sealed {made.place.commit_id}. It counts once a sweep logs it, before {closes}.",

@@ -8,7 +8,7 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.house import Abstention, House
 from forecast_gym.commands.open_round import open_scheduled
 from forecast_gym.commands.reports import Report
-from forecast_gym.publish.holdout_page import holdout_page
+from forecast_gym.publish.holdout_page import PAGE, holdout_page
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256
 from forecast_gym.records.refusals import refused
@@ -17,6 +17,8 @@ from forecast_gym.rules.chain import receipt, witnessed_moment
 from forecast_gym.rules.next_entry import Finished, NextEntry
 
 _RESTAMPS = 10
+# Files that are not logged, and that git records together with these kinds that are.
+_BESIDE = {"settings": paths.CONFIG, "experiment": PAGE}
 
 
 class Swept(Report, kw_only=True):
@@ -96,21 +98,28 @@ def unrecorded(gym: Gym, prepared: Prepared) -> dict[str, bytes]:
     """All that the revision must hold: the entry, and whatever a killed sweep logged but never gave to git."""
     book = prepared.entry.book
     numbers = range(1, len(book.log) + 1)
-    absent = {*book.hashes, *map(paths.entry, numbers), *map(paths.token, numbers)} - gym.repository.tracked(
-        paths.LEDGER
-    )
-    # gym.yaml is recorded beside the settings that were logged from it.
-    if any(paths.place(path).kind == "settings" for path in absent):
-        absent.add(paths.CONFIG)
+    logged = book.hashes.keys() - prepared.entry.replay.unwritten.keys()
+    held = {*logged, *prepared.files, *map(paths.entry, numbers), *map(paths.token, numbers)}
+    tracked = gym.repository.tracked(paths.LEDGER)
+    _require_whole_log(tracked, len(book.log))
+    absent = held - tracked
+    absent |= {_BESIDE[kind] for path in absent if (kind := paths.place(path).kind) in _BESIDE}
     found = {path: gym.folder.read(path) for path in sorted(absent - prepared.files.keys())}
     return {path: data for path, data in found.items() if data is not None} | prepared.files
+
+
+def _require_whole_log(tracked: set[str], entries: int) -> None:
+    """A log that has lost its end still verifies, and to go on from there would start a second history."""
+    if (path := paths.entry(entries + 1)) in tracked:
+        problem = "Git holds this entry of the log, and it is gone from the folder."
+        raise refused("missing-file", problem, f"Run `git restore --source HEAD {paths.LOG}`.", path)
 
 
 def write(gym: Gym, prepared: Prepared) -> None:
     if prepared.finished:
         if paths.token(number := prepared.finished.entry.number) not in prepared.files:
             (gym.root / paths.token(number)).unlink(missing_ok=True)
-        gym.folder.write({path: data for path, data in prepared.files.items() if not _is_there(gym, path, data)})
+        gym.write({path: data for path, data in prepared.files.items() if not _is_there(gym, path, data)})
         prepared.entry.landed(prepared.finished)
 
 

@@ -12,6 +12,7 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.pulls import Answer, take_pulls
 from forecast_gym.commands.receipts import TRAILER, Commenter
 from forecast_gym.commands.sweep import Prepared, Swept, prepare, report, revision_message, unrecorded, write
+from forecast_gym.publish.holdout_page import PAGE
 from forecast_gym.records.paths import LEDGER
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.rules.next_entry import NextEntry
@@ -133,7 +134,8 @@ class _Run:
             remedy = "Rebase your own changes onto it, leaving out any log entry that was made here."
             raise refused("wrong-branch", problem, remedy, where)
         # A sweep that died after its push left these unstaged, and git would refuse to write over them.
-        news = repository.run("diff-tree", "-r", "-z", "--name-only", "HEAD", upstream, "--", LEDGER).split("\0")
+        changed = repository.run("diff-tree", "-r", "-z", "--name-only", "HEAD", upstream, "--", LEDGER, PAGE)
+        news = changed.split("\0")
         theirs, here = Revision(repository, upstream), (path for path in news if (self._gym.root / path).is_file())
         repository.stage([path for path in here if (self._gym.root / path).read_bytes() == theirs.read(path)])
         repository.run("merge", "--quiet", "--ff-only", upstream)

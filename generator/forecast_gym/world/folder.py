@@ -39,13 +39,21 @@ class Folder:
             write_whole(self.root / path, data)
 
 
+def partial_of(file: Path) -> Path:
+    """The leading dot hides what a kill leaves behind from the list of waiting files."""
+    return file.with_name(f".{file.name}.partial")
+
+
 def write_whole(file: Path, data: bytes, mode: int = 0o666) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    # The leading dot hides what a kill leaves behind from the list of waiting files.
-    partial = file.with_name(f".{file.name}.partial")
+    partial = partial_of(file)
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
             stream.write(data)
         partial.replace(file)
+    except OSError as error:
+        # A full disk names no file, and the partial one is nobody's business.
+        error.filename = file
+        raise
     finally:
         partial.unlink(missing_ok=True)

@@ -1,16 +1,17 @@
 """The gym's git repository. A git commit is a "revision" here; a commit is a sealed forecast."""
 
 import re
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.times import END_OF_TIME, Time, time_of
+from forecast_gym.world.git_steps import Steps
+from forecast_gym.world.scratch import full_disk
 
 try:
     import git
@@ -21,6 +22,7 @@ except ImportError as error:
 _STRANGER_SECONDS = 20
 _STRANGER_BYTES = 4 * 2**20
 _SCRATCH_REF = "refs/forecast-gym/scratch"
+_WRITING = ("fast-import", "update-index", "update-ref", "fetch", "merge", "multi-pack-index")
 _FALLBACK_IDENTITY = "Forecast Gym <forecast-gym@localhost>"
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
@@ -34,21 +36,38 @@ class Repository:
             raise refused("not-a-repository", problem, "Work in a clone.", str(root)) from error
         # Outside the tracked tree, so that no `git add` can publish what is kept here.
         self.private = Path(self.repo.common_dir).resolve() / "forecast-gym"
-        self.repo.git.update_environment(GIT_LITERAL_PATHSPECS="1")
+        self.steps = Steps(self.private, map(Path, (self.repo.git_dir, self.repo.common_dir)))
+        # A question such as `status` must take no lock, which a kill would leave behind.
+        self.repo.git.update_environment(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
 
     @classmethod
     def create(cls, root: Path) -> "Repository":
-        git.Repo.init(root, initial_branch="main")
+        try:
+            git.Repo.init(root, initial_branch="main")
+        except git.GitCommandError as error:
+            raise _failure("init", f"{error.stderr}{full_disk(root)}") from error
         return cls(root)
 
-    def run(self, *arguments: str, stdin: IO[bytes] | None = None) -> str:
+    def run(self, *arguments: str, given: Iterable[bytes] = (b"\n",)) -> str:
+        """`given` is the input of a step that writes."""
+        if arguments[0] not in _WRITING:
+            status, output, errors = self._execute(arguments, None)
+        else:
+            with self.steps.step(given) as stdin:
+                status, output, errors = self._execute(arguments, stdin)
+                # Before what it left is removed, which may free some room.
+                errors += full_disk(self.private) if status else ""
+                self.steps.ended(stdin, status)
+        if status:
+            raise _failure(arguments[0], f"It was ended by signal {-status}. {errors}" if status < 0 else errors)
+        return output.decode(errors="replace")
+
+    def _execute(self, arguments: Sequence[str], stdin: IO[bytes] | None) -> tuple[int, bytes, str]:
         execute: Any = self.repo.git.execute  # Its overloads do not cover this mix of options.
         status, output, errors = execute(
             ["git", *arguments], istream=stdin, with_extended_output=True, with_exceptions=False, stdout_as_string=False
         )
-        if status:
-            raise _failure(arguments[0], errors)
-        return str(output.decode(errors="replace"))
+        return status, output, errors
 
     def bounded(self, *arguments: str) -> str:
         """For a stranger's revisions: a few small trees can name billions of paths."""
@@ -126,8 +145,7 @@ class Repository:
                     yield f"M 100644 inline {_quoted(path)}\ndata {len(data)}\n".encode() + data + b"\n"
             yield f"\nget-mark :1\nreset {_SCRATCH_REF}\n".encode()
 
-        with _piped(stream()) as stdin:
-            return self.run("fast-import", "--quiet", "--force", "--date-format=raw-permissive", stdin=stdin).strip()
+        return self.run("fast-import", "--quiet", "--force", "--date-format=raw-permissive", given=stream()).strip()
 
     def advance(self, revision: str, parent: str | None, paths: Iterable[str]) -> None:
         """Move the branch to a revision whose files are already on disk. Other staged work stays staged."""
@@ -135,8 +153,8 @@ class Repository:
         self.run("update-ref", "-m", "forecast-gym", "HEAD", revision, parent or "")
 
     def stage(self, paths: Iterable[str]) -> None:
-        with _piped(f"{path}\0".encode() for path in paths) as stdin:
-            self.run("update-index", "--add", "--remove", "-z", "--stdin", stdin=stdin)
+        if names := [f"{path}\0".encode() for path in paths]:
+            self.run("update-index", "--add", "--remove", "-z", "--stdin", given=names)
 
     def record(self, files: Mapping[str, bytes | None], message: str) -> str:
         """One revision of files that are already on disk."""
@@ -149,14 +167,6 @@ class Repository:
 def _failure(command: str, errors: str) -> Refused:
     reason = _CREDENTIALS.sub("", " ".join(errors.split()))[:500]
     return refused("git-failed", f"`git {command}` failed: {reason}", "Put that right and run the command again.")
-
-
-@contextmanager
-def _piped(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile() as stream:
-        stream.writelines(chunks)
-        stream.seek(0)
-        yield stream
 
 
 def _quoted(path: str) -> str:

@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from forecast_gym.world.scratch import full_disk, hold
+
 
 class SavedFits:
     def __init__(self, database: sqlite3.Connection, run: str) -> None:
@@ -23,15 +25,24 @@ class SavedFits:
         self._database.execute("DELETE FROM fits WHERE run = ?", (self._run,))
 
 
+def forget_all(database: sqlite3.Connection, prefix: str) -> None:
+    """Of every run whose name starts so."""
+    database.execute("DELETE FROM fits WHERE instr(run, ?) = 1", (prefix,))
+
+
 @contextmanager
 def fits_database(private: Path) -> Iterator[sqlite3.Connection]:
     file = private / "fits.sqlite"
     try:
         with closing(sqlite3.connect(file, timeout=600, isolation_level=None)) as database:
-            database.executescript(
-                "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS fits (run TEXT, name TEXT, fit BLOB, PRIMARY KEY (run, name))"
-            )
+            # SQLite does not wait for a rival while it changes a new file's journal mode.
+            with (private / "fits-opening").open("ab") as turn:
+                hold(turn)
+                database.executescript(
+                    "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                    "CREATE TABLE IF NOT EXISTS fits (run TEXT, name TEXT, fit BLOB, PRIMARY KEY (run, name))"
+                )
             yield database
     except sqlite3.Error as error:
-        raise OSError(0, f"The saved fits cannot be used ({error}); deleting them only costs time", file) from error
+        problem = f"The saved fits cannot be used ({error}).{full_disk(private)} Deleting them only costs time"
+        raise OSError(0, problem, file) from error

@@ -8,12 +8,21 @@ from forecast_gym.records.canonical import sha256
 from forecast_gym.records.paths import Place
 from forecast_gym.world.folder import write_whole
 
+_DEPTH = 4
+
 
 def write_secret(file: Path, data: bytes) -> None:
     """For its owner alone to read, and on the disk itself once this returns."""
     write_whole(file, data, mode=0o600)
     with file.open("rb+") as stream:
         os.fsync(stream.fileno())
+    # A new name is safe only once its folder is, and those above it may be new too.
+    for folder in file.parents[:_DEPTH] if os.name == "posix" else ():
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class Vault:
@@ -23,6 +32,8 @@ class Vault:
     def keep(self, place: Place, reveal: bytes) -> Path:
         """On the disk itself before any commit exists: a commit without its reveal forfeits."""
         file = self._file(place, sha256(reveal))
+        for torn in self.folder.glob(f"{place.round}/*/.{place.proposer}.*.partial"):
+            torn.unlink()
         write_secret(file, reveal)
         return file
 
