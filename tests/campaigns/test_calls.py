@@ -5,11 +5,13 @@ import json
 import socket
 import sys
 import time
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from campaigns.lab import KEY, Lab, files_holding
+from forecast_gym.commands.campaign import run_campaign
 from forecast_gym.records import transcripts
 from forecast_gym.world.keys import Keys
 from gyms import refusal_codes, refusals_of
@@ -41,6 +43,13 @@ def dies(view, targets):
 
 def declines(view, targets):
     return []
+
+def thirds(view, targets):
+    last = view.history(targets[0])[-1][1]
+    yield {**targets[0].keys, "lower": last / 4, "upper": last / 7 * 8, "alpha": last / last / 3}
+
+def one_row(view, targets):
+    return {"lower": 1, "upper": 2}
 """
 
 
@@ -225,3 +234,31 @@ def test_a_key_is_hidden_however_it_is_spelt(monkeypatch, spelt):
     assert hidden.startswith("before ") and hidden.endswith(" after")
     assert len(hidden.replace("[key removed]", "")) <= len("before  after") + 12 and "[key removed]" in hidden
     assert Keys([]).hidden(spelt) == spelt
+
+
+def test_an_endpoint_gets_no_header_that_the_environment_holds_for_another(lab, chat, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer gateway-1\nX-Gateway-Auth: gateway-2")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-private")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    lab.run({"other": chat.model("other"), "own": chat.model("own", key_env="OPENAI_API_KEY")})
+    sent = {call["model"]: call["headers"] for call in chat.calls}
+    assert "gateway" not in str(sent) and "org-private" not in str(sent["other"])
+    assert (sent["own"]["authorization"], sent["own"]["openai-organization"]) == (f"Bearer {KEY}", "org-private")
+
+
+def test_a_model_may_answer_in_fractions_and_the_operator_is_shown_where_a_failure_is_explained(lab):
+    report = lab.run({name: {"python": f"model.py:{name}"} for name in ("thirds", "one_row")}, retries=0)
+    assert lab.sealed("thirds")["values"] == ["3.375|15.428571428571429"]
+    (kept,) = (note.partition(" are in ")[2] for note in report.notes if " are in " in note)
+    assert "it returned dict, and a model returns or yields a dict for each row" in Path(kept).read_text()
+
+
+def test_a_prompt_that_cannot_tell_the_targets_apart_is_pointed_out_before_any_call(tmp_path):
+    lab = Lab(tmp_path)
+
+    def plan(prompt):
+        return run_campaign(lab.gym, "r1", lab.write({"elm": {"command": "cat"}}, prompt=prompt), None).notes[0]
+
+    assert "the same prompt" in plan("Rain in {place}?")
+    assert "the same prompt" not in plan("Rain in {{ keys.place }}?")
+    assert refusal_codes(plan, r'{{ "\ud800" }}') == ["bad-prompt"]

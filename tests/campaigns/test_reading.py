@@ -19,7 +19,7 @@ def target(series=""):
     ("series", "reply", "values"),
     [
         ("", ' {"upper": 2e1, "lower": 0.1000000000000000000001}\n', "0.1000000000000000000001|20"),
-        ("", 'I think:\r\n```json\r\n{"reasoning": "dry", "lower": -1, "upper": 2}\r\n```\r\nDone.', "-1|2"),
+        ("", '\n```json\r\n{"reasoning": "dry", "lower": -1, "upper": 2}\r\n```\r\n', "-1|2"),
         ("levels: [0.25, 0.75]", '{"0.75": 3, "0.25": 1.234}', "1.234|3"),
         ("kinds: [probability]", '{"probability": 0.3}', "0.3"),
         ("categories: [wet, dry]", '{"dry": 0.25, "wet": 0.75}', "0.75|0.25"),
@@ -44,6 +44,8 @@ def test_a_reply_of_each_kind_is_read_exactly(series, reply, values):
                 "",
                 'Sure! {"lower": 1, "upper": 2}',
                 '```\n{"lower": 1, "upper": 2}\n```\n```\n{"lower": 3, "upper": 4}\n```',
+                'I cannot forecast this. The format would be\n```json\n{"lower": 0, "upper": 0}\n```',
+                '```json\n{"lower": 1, "upper": 2}\n```\nOn second thoughts, no.',
                 '{"lower": 1, "upper": 2,}',
                 '{"lower": 1}',
                 '{"lower": 1, "upper": 2, "alpha": 0.5}',
@@ -120,9 +122,25 @@ def test_settings_keep_jsons_types_and_shared_fields_are_defaults():
         ("command: a, timeout: soon", "not a duration"),
         ("command: a, settings: hot", "expected `object`"),
         ('command: "a \'b"', "no closing quotation"),
+        ('command: " "', "names no program"),
+        ('command: "a \\0"', "NUL"),
         ("python: b.py:c, prompt: hello", "not with python"),
     ],
 )
 def test_a_fault_in_the_file_is_named_with_its_line(fields, said):
     (refusal,) = refusals_of(read_campaign, f"models:\n  elm: {{{fields}}}\n".encode(), "models.yaml")
     assert refusal.where == "models.yaml:2" and said in str(refusal) and "SECRET" not in str(refusal)
+
+
+def test_names_stay_text_and_settings_are_always_json():
+    settings = r'{top_p: .5, logprobs: True, logit_bias: {50256: -100}, huge: 1e999, user: "\ud83c\udf27"}'
+    text = f"models:\n  1: {{command: a}}\n  1.0: {{command: b, settings: {settings}}}\n"
+    first, second = read_campaign(text.encode(), "models.yaml")
+    assert (first.name, second.name) == ("1", "1.0")
+    assert second.settings == {
+        "top_p": 0.5,
+        "logprobs": True,
+        "logit_bias": {"50256": -100},
+        "huge": "1e999",
+        "user": "🌧",
+    }

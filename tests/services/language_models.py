@@ -65,6 +65,7 @@ class Chat(Service):
     def answer(self, method, path, headers, body):
         assert (method, path) == ("POST", "/v1/chat/completions")
         call = json.loads(body) | {"authorization": headers.get("Authorization"), "at": time.monotonic()}
+        call["headers"] = {name.lower(): value for name, value in headers.items()}
         self.calls.append(call)
         script = self.scripts.get(call["model"])
         step = script.pop(0) if script else GOOD

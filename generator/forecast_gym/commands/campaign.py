@@ -167,6 +167,8 @@ def _plan(report: Campaign, state: RoundState, inquiries: Sequence[Inquiry]) -> 
         settled = len(inquiry.questions) - share.calls
         kept = f"; {counted(settled, 'question')} settled earlier" if settled else ""
         report.notes.append(f"  {share.name}: {counted(share.calls, 'call')}, at most {share.most_calls:,}{kept}")
+        if len({question.exchange.prompt for question in inquiry.questions}) < len(inquiry.questions):
+            report.notes[-1] += ". Warning: several targets get the same prompt. Use {{ keys }} and {{ time }} in it."
 
 
 def _examples(inquiries: Sequence[Inquiry]) -> Iterator[str]:
@@ -189,12 +191,14 @@ def _seal(gym: Gym, entry: NextEntry, round_id: str, inquiries: Sequence[Inquiry
         except Refused as error:
             report.refusals += error.refusals
             continue
-        gym.vault.keep(made.place, made.reveal)
+        kept = gym.vault.keep(made.place, made.reveal)
         batch.files[share.name] = _record(inquiry.entrant, entry) | made.public
         share.commit, share.forecasts, share.abstentions = place.commit_id, len(answers), abstentions(exchanges)
         reasons = ", ".join(f"{count:,} {failure}" for failure, count in share.abstentions.items())
         abstained = f", and abstains on {sum(share.abstentions.values()):,} ({reasons})" if reasons else ""
         report.notes.append(f"  {share.commit}: {counted(share.forecasts, 'forecast')}{abstained}")
+        if reasons and not actions.is_running():
+            report.notes.append(f"    Its replies, and what was wrong with them, are in {kept}")
     return batch
 
 

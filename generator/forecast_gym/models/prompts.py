@@ -47,6 +47,7 @@ class Prompt:
         values = _values(view, target)
         try:
             text = self._template.render(values)
+            text.encode()
         except Exception as error:  # A template can raise whatever its filters and arithmetic do.
             raise self._refused(f"The prompt cannot be filled for {target}: {error}") from error
         if not text.strip():

@@ -1,6 +1,5 @@
 """The YAML file that lists a campaign's models. docs/campaigns.md explains each field."""
 
-import json
 import re
 import shlex
 from collections.abc import Collection
@@ -8,12 +7,14 @@ from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+import msgspec
 import yaml
 from msgspec import Meta
 
 from forecast_gym.records.config import Document, Trail
 from forecast_gym.records.names import check_name, check_text, suggestion
 from forecast_gym.records.settings import Strict
+from forecast_gym.records.tables import decoded
 from forecast_gym.records.times import duration
 
 _WAYS = ("url", "command", "function", "python")
@@ -29,6 +30,7 @@ _ONLY_WITH = {
 }
 # The campaign sets the first two, and reads exactly one whole reply.
 _NOT_SETTINGS = ("model", "messages", "stream", "n")
+_WORDS = {"true": True, "false": False, "null": None}
 
 
 class Entrant(Strict, frozen=True, kw_only=True):
@@ -64,6 +66,10 @@ class Entrant(Strict, frozen=True, kw_only=True):
             raise ValueError("`url` is like https://host/v1, with no password or query: name a key with `key_env`")
         if self.url and not self.id:
             raise ValueError("`url` needs `id`, the endpoint's name for the model")
+        if not any(getattr(self, way) for way in _WAYS):
+            raise ValueError("`command` names no program")
+        if any("\0" in (text or "") for text in (*self.command, self.id, self.prompt_file)):
+            raise ValueError("it holds a NUL character")
         if self.prompt and self.prompt_file:
             raise ValueError("it has both `prompt` and `prompt_file`")
         if taken := [name for name in _NOT_SETTINGS if self.url and name in self.settings]:
@@ -101,11 +107,21 @@ class _Campaign(Document):
 class _JsonScalars(yaml.BaseLoader):
     """Settings go to a JSON API, so what is unquoted has JSON's types: 0.2 is a number, and `no` stays text."""
 
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        return {_joined(name.value): self.construct_object(value, deep) for name, value in node.value}
+
     def construct_scalar(self, node: Any) -> Any:
-        with suppress(ValueError):
-            if node.style is None:
-                return json.loads(node.value, parse_constant=str)
-        return node.value
+        if node.style is None:
+            if node.value.lower() in _WORDS:
+                return _WORDS[node.value.lower()]
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(re.sub(r"^(-?)\.", r"\g<1>0.", node.value), type=int | float)
+        return _joined(node.value)
+
+
+def _joined(text: str) -> str:
+    """JSON, which is YAML, writes an emoji as two halves."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def read_campaign(data: bytes, name: str) -> list[Entrant]:
@@ -116,10 +132,8 @@ def read_campaign(data: bytes, name: str) -> list[Entrant]:
         raise document.refused(("models",), "it must map each model's name to its fields")
     if len({model.casefold() for model in models}) < len(models):
         raise document.refused(("models",), "two names differ only in case")
-    typed = yaml.load(data, _JsonScalars)["models"].values()
-    return [
-        _entrant(document, model, given, shared, own) for (model, given), own in zip(models.items(), typed, strict=True)
-    ]
+    typed = yaml.load(decoded(data, name), _JsonScalars)["models"]
+    return [_entrant(document, model, given, shared, typed[model]) for model, given in models.items()]
 
 
 def _entrant(document: _Campaign, name: str, given: object, shared: dict[str, Any], typed: Any) -> Entrant:

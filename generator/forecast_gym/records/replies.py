@@ -15,7 +15,8 @@ from forecast_gym.records.targets import Target
 # A model may explain itself here. It is sealed with the reply, and never read.
 REASONING = "reasoning"
 _SAMPLES = "samples"
-_FENCE = re.compile(r"^```[A-Za-z]*[ \t]*\r?$", re.MULTILINE)
+# Nothing may stand outside the block: "I cannot forecast this, but the format would be" is no forecast.
+_FENCED = re.compile(r"```[A-Za-z]*(.*)```", re.DOTALL)
 
 
 class _Number(str):
@@ -72,11 +73,11 @@ def reply_schema(series: Series) -> dict[str, object]:
 
 
 def read_reply(reply: str, target: Target) -> Answers:
-    """The forecast in a reply that is one JSON object, or has one in its only code block. Raises ValueError."""
-    parts = _FENCE.split(reply)
+    """The forecast in a reply that is one JSON object, bare or as a code block. Raises ValueError."""
+    block = _FENCED.fullmatch(reply.strip())
     try:
         found = json.loads(
-            parts[1] if len(parts) == 3 else reply, parse_int=_Number, parse_float=_Number, object_pairs_hook=_once_each
+            block[1] if block else reply, parse_int=_Number, parse_float=_Number, object_pairs_hook=_once_each
         )
     except (json.JSONDecodeError, RecursionError):
         found = None

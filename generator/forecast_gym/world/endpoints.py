@@ -18,6 +18,8 @@ from forecast_gym.world.keys import key_in
 _WRAPPING_BYTES = 8 * 2**20
 _FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
 _BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent")
+_ACCOUNT_HEADERS = ("openai-organization", "openai-project")
 _NEVER_SENT = ("ConnectError", "ConnectTimeout", "ProxyError")
 
 # With OPENAI_LOG set, the client would print headers and bodies in which a server may echo the key.
@@ -43,17 +45,27 @@ class Endpoint:
     def __init__(self, entrant: Entrant, schema: dict[str, object]) -> None:
         assert entrant.url  # There is no default endpoint.
         self._entrant = entrant
+        # Left out, the client would send OPENAI_API_KEY to whoever runs this endpoint.
+        self._key = key_in(entrant.key_env, entrant.name) if entrant.key_env else "none"
         self._client = openai.OpenAI(
             base_url=entrant.url,
-            # Left out, the client would send OPENAI_API_KEY to whoever runs this endpoint.
-            api_key=key_in(entrant.key_env, entrant.name) if entrant.key_env else "none",
+            api_key=self._key,
             timeout=entrant.seconds,
             # Every call is counted and recorded, so the client makes none of its own.
             max_retries=0,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultHttpxClient(
+                follow_redirects=False, event_hooks={"request": [self._only_its_own]}
+            ),
         )
         shape = {"type": "json_schema", "json_schema": {"name": "forecast", "strict": True, "schema": schema}}
         self._settings = ({"response_format": shape} if entrant.schema else {}) | entrant.settings
+
+    def _only_its_own(self, request: Any) -> None:
+        """The client adds headers from the environment, OPENAI_CUSTOM_HEADERS among them, whatever the endpoint."""
+        allowed = _HEADERS + (_ACCOUNT_HEADERS if self._entrant.key_env == "OPENAI_API_KEY" else ())
+        for name in [name for name in request.headers if not (name in allowed or name.startswith("x-stainless-"))]:
+            del request.headers[name]
+        request.headers["Authorization"] = f"Bearer {self._key}"
 
     def call(self, prompt: str, room: int) -> Reply:
         entrant, body = self._entrant, bytearray()

@@ -12,6 +12,7 @@ from typing import Any
 
 from forecast_gym.book.view import View
 from forecast_gym.records.campaign_file import Entrant
+from forecast_gym.records.model_rows import model_rows
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.targets import Target
 from forecast_gym.world.callers import Reply, kill_group, timed_out, unreachable
@@ -93,7 +94,7 @@ def _answer(function: Callable[..., Any], entrant: Entrant, arguments: tuple[obj
             if not isinstance(given, str):
                 raise TypeError(f"it returned {type(given).__name__}, and a reply is text")
             return Reply(str(given))
-        rows = [{str(name): None if cell is None else str(cell) for name, cell in row.items()} for row in given]
+        rows = model_rows(given)
     except Exception as error:
         return Reply(failure="failed", detail=described(error))
     return Reply(json.dumps(rows)) if rows else Reply(failure="declined", detail="it gave no rows")
