@@ -7,6 +7,7 @@ import pytest
 from diaries import DAY, Diary
 from forecast_gym.battery.story import HOUR, INTERVAL, START, Story, later
 from forecast_gym.battery.witnesses import League
+from forecast_gym.book.view import as_of
 from forecast_gym.commands import house
 from forecast_gym.commands import sweep as sweeping
 from forecast_gym.commands.gym import Gym
@@ -16,13 +17,17 @@ from forecast_gym.commands.reveal import reveal
 from forecast_gym.commands.seal import seal
 from forecast_gym.commands.status import status
 from forecast_gym.commands.sweep import sweep
+from forecast_gym.models.absences import absences
 from forecast_gym.models.estimates import Estimates
 from forecast_gym.proof.trust import Trust
+from forecast_gym.publish.open_rounds import open_rounds_document
 from forecast_gym.records import paths
-from forecast_gym.records.canonical import from_json, to_json
+from forecast_gym.records.canonical import from_json, sha256, to_json
 from forecast_gym.records.observations import Observation
+from forecast_gym.records.reveals import Binding, write_reveal
 from forecast_gym.records.rows import Proposer
 from forecast_gym.records.settings import HOUSE_NAMES
+from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.rules.next_entry import NextEntry
 from gyms import Desk, refusal_codes, table
 from services.loopback import Service
@@ -245,3 +250,52 @@ def test_without_the_house_no_history_is_recorded(tmp_path):
     desk = daily(tmp_path, "off")
     sweep(desk.gym)
     assert not book_of(desk).outcomes["rain"]
+
+
+def test_a_reader_can_see_why_the_house_is_absent(tmp_path):
+    desk = daily(tmp_path, "[dumb]", source=None)
+    sweep(desk.gym)
+    why = "house-dumb abstains: too little history: no earlier outcome is known."
+    assert status(desk.gym, None, local=True).notes == [f"In {ROUND}, {why}"]
+    (listed,) = open_rounds_document(as_of(book_of(desk), END_OF_TIME))["rounds"]
+    assert listed["house_absences"] == {"house-dumb": why}
+    desk.do(resolve, desk.series, table(readings(START)), history=True)
+    sweep(desk.gym)
+    assert status(desk.gym, None, local=True).notes == []
+
+
+def test_a_past_rounds_absences_are_those_of_its_time():
+    diary = Diary(house="[dumb]")
+    for day in range(9):
+        diary.day(10 * day)
+    view = as_of(diary.state.book, END_OF_TIME)
+    assert [absences(view, view.rounds()[day]).get("house-dumb") for day in (1, 2, 8)] == [
+        "house-dumb abstains: too little history: 2 outcomes, and it needs 3.",
+        None,
+        "house-dumb is not entered: it is deadmitted from rain.",
+    ]
+
+
+def test_what_a_house_commit_left_out_is_explained_once_it_is_revealed():
+    diary = Diary(house="[persistence]", horizons=(1, 4))
+    for day in range(6):
+        diary.day(day * day % 11)
+    view = as_of(diary.state.book, END_OF_TIME)
+    state = view.rounds()[-1]
+    revealed = {"house-persistence": dict(diary.state.intake.answers(state.standing["house-persistence"]))}
+    assert absences(view, state) == {}
+    (why,) = absences(view, state, revealed).values()
+    assert "abstains from 1 target" in why and why.endswith("2 past errors at 4 steps ahead, and needs 5.")
+
+
+def test_all_that_a_house_reveal_is_worked_out_from_never_changes():
+    """After an upgrade, the view, the stretch, the salt and the file must still give the bytes that were sealed."""
+    diary = Diary("admission: anytime", horizons=(1, 2), house="[persistence, climatology, conformal, ensemble]")
+    for day in range(30):
+        diary.day(f"{day * day % 11 + day % 7 / 4:g}")
+    book, binding = diary.state.book, Binding("0" * 32, "1" * 64, "house", "1")
+    written = [
+        write_reveal(house._salt(binding), binding, diary.state.intake.answers(sealed))
+        for _, sealed in sorted(book.rounds["day-29"].standing.items())
+    ]
+    assert (len(written), sha256(b"".join(written))[:16]) == (4, "440993d5a362d87b")

@@ -9,7 +9,8 @@ def forecast(view, targets):
         series, past = target.series, [value for _, value in view.history(target)]
         if len(past) < 8:
             continue
-        ahead = min(max(int(target.keys.get("horizon", 1)), 1), len(past) - 1)
+        horizon = target.keys.get("horizon", "1")
+        ahead = min(max(int(horizon) if horizon.isdecimal() else 1, 1), len(past) - 1)
         moves = [later - earlier for earlier, later in zip(past, past[ahead:], strict=False)]
         outcomes = sorted(past[-1] + sign * move for move in moves for sign in (1, -1))
         alpha = Fraction(series.alpha)

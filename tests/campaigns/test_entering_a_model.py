@@ -1,14 +1,20 @@
 """`seal --model`, and what the site tells a bot."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from campaigns.lab import Lab
+from diaries import Diary
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.enter import Entering
+from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.join import Joining, join
+from forecast_gym.commands.status import status
 from forecast_gym.publish.open_rounds import open_rounds_document
 from forecast_gym.records.times import END_OF_TIME
-from gyms import refusal_codes
+from forecast_gym.world.model_files import load_function
+from gyms import refusal_codes, save
 from support import ROOT, codes, run, run_json
 
 STARTER = f"{ROOT}/examples/bot/model.py:forecast"
@@ -84,3 +90,21 @@ def test_the_open_rounds_follow_the_ledger_and_not_the_clock(lab):
     assert listed() == [("r1", ["elm"], "oslo")]
     lab.open("r2")
     assert listed() == [("r2", [], "oslo")]
+
+
+def test_the_starter_takes_a_horizon_that_is_no_number():
+    diary = Diary()
+    for day in range(9):
+        diary.day(day)
+    view = as_of(diary.state.book, END_OF_TIME)
+    target = view.rounds()[-1].targets[0]
+    worded = SimpleNamespace(series=target.series, subject=target.subject, time=target.time, keys={"horizon": "2h"})
+    (row,) = load_function(STARTER, ROOT)(view, [worded])
+    assert (row["lower"], row["upper"]) == (7, 9)
+
+
+def test_status_tells_an_abstention_from_a_forecast(tmp_path):
+    diary = Diary()
+    diary.day(None, elm=[], fir={"lower": 1, "upper": 2})
+    gym = Gym(save(diary, tmp_path))
+    assert [status(gym, name, local=True).commits[0].state for name in ("elm", "fir")] == ["abstained", "revealed"]

@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from forecast_gym.book.index import Book
 from forecast_gym.book.state import Sealed
+from forecast_gym.book.view import as_of
 from forecast_gym.commands.gym import Gym
+from forecast_gym.models.absences import absences
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.times import Time
 from forecast_gym.rules.house import is_the_houses
@@ -20,6 +22,7 @@ State = Literal[
     "time-locked",
     "to reveal",
     "revealed",
+    "abstained",
     "scored",
     "forfeited",
 ]
@@ -84,7 +87,11 @@ def status(gym: Gym, name: str | None, *, local: bool) -> Status:
                         place.commit_id, "not landed" if now < record.closes else "missed the close", record.reveal_by
                     )
                 )
-    return Status(now, open_rounds(book, now), commits, state.waiting(), notes)
+    opened, view = open_rounds(book, now), as_of(book, now)
+    for own in opened:
+        absent = absences(view, book.rounds[own.id])
+        notes += [f"In {own.id}, {why}" for proposer, why in absent.items() if name in (None, proposer)]
+    return Status(now, opened, commits, state.waiting(), notes)
 
 
 def open_rounds(book: Book, now: Time) -> list[OpenRound]:
@@ -100,6 +107,8 @@ def _state(sealed: Sealed, now: Time, book: Book) -> State:
     record = sealed.round.record
     if sealed.forfeited:
         return "forfeited"
+    if sealed.ruling and not sealed.ruling.forecasts:
+        return "abstained"
     if sealed.revealed:
         return "scored" if sealed.scorings else "revealed"
     if sealed.envelope and not sealed.round.beacon:

@@ -18,6 +18,8 @@ from forecast_gym.records.settings import HORIZON, HOUSE_NAMES, HouseModel, Seri
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import Time
 
+# What one sweep forecasts, so that the house cannot keep other people's commits from their time stamp.
+MAX_TARGETS = 5_000
 # How far one round's misses move the conformal forecaster's width, and the bounds on all rounds together.
 _LEARNING_RATE = 0.1
 _LEAST_STRETCH, _MOST_STRETCH = 0.25, 8.0

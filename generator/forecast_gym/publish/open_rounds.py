@@ -2,6 +2,7 @@
 
 from forecast_gym.book.state import RoundState
 from forecast_gym.book.view import View
+from forecast_gym.models.absences import absences
 from forecast_gym.records import paths
 
 
@@ -42,4 +43,5 @@ def _round(view: View, state: RoundState) -> dict[str, object]:
         "labels": series.labels | record.labels,
         "targets": list(record.targets),
         "sealed_by": sorted(sealed.proposer for sealed in view.commits(state)),
+        "house_absences": absences(view, state),
     }
