@@ -249,3 +249,27 @@ def test_a_forecast_of_another_kind_is_posted_without_a_band(series, rows, line)
     diary.day(None, elm=rows)
     outlook = diary.outlook().by_series["rain"]
     assert post("elm", "rain", outlook, outlook.forecast.targets).splitlines()[2:] == [line, DISCLAIMER]
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "line"),
+    [
+        ("1013.1", "1013.4", "h1 1013.25 [1013.1, 1013.4]"),
+        ("1.083121", "1.083917", "h1 1.08352 [1.08312, 1.08392]"),
+        ("12300000000", "12302000000", "h1 1.2301e+10 [1.23e+10, 1.2302e+10]"),
+        ("10.123456", "20.123456", "h1 15.12 [10.12, 20.12]"),
+    ],
+)
+def test_a_post_never_rounds_a_range_away(lower, upper, line):
+    diary = Diary()
+    diary.day(None, elm={"lower": lower, "upper": upper})
+    outlook = diary.outlook().by_series["rain"]
+    assert post("elm", "rain", outlook, outlook.forecast.targets).splitlines()[2] == line
+
+
+def test_the_first_sentence_says_why_there_is_no_band_even_under_a_drift_warning():
+    diary = play(Diary(ANYTIME), 31, error=lambda day: 3 if 25 <= day < 30 else 1)
+    diary.day(310, elm=around(320, reach=0))
+    found = diary.outlook().forecast_confidence
+    assert (found.drift, found.label) == ("warning", None)
+    assert found.explanation[0].startswith("No band is given") and "positive width" in found.explanation[0]

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-from forecast_gym.exact.numbers import rounded
 from forecast_gym.records.settings import HORIZON
 from forecast_gym.verdicts.confidence import Confidence, signed_percent
 from forecast_gym.verdicts.outlooks import DISCLAIMER, PublicTarget, SeriesOutlook
@@ -18,6 +17,7 @@ _SHORT = {"low": "LOW", "moderate": "MOD", "high": "HIGH"}
 _NARROW = re.compile("[\u0000-\u10ff\u2000-\u200d\u2010-\u201f\u2032-\u2037]")
 _LINK = re.compile(r"[^\W_][\w-]*\.[^\W\d_]{2,}")
 _LINK_LENGTH = 23
+_LEAST_DIGITS, _MOST_DIGITS = 4, 15
 
 
 def length(text: str) -> int:
@@ -68,7 +68,9 @@ def _line(target: PublicTarget, varying: Sequence[str]) -> str:
     subject = [_cut(" ".join(target.keys[key] for key in varying), 24)] if varying else []
     label = " ".join([*subject, f"h{_cut(target.horizon, 10)}", *(["nowcast"] if target.nowcast else [])])
     if target.lower is not None and target.point is not None and target.upper is not None:
-        return f"{label} {_number(target.point)} [{_number(target.lower)}, {_number(target.upper)}]"
+        digits = _digits(target.lower, target.upper)
+        point, lower, upper = (_number(own, digits) for own in (target.point, target.lower, target.upper))
+        return f"{label} {point} [{lower}, {upper}]"
     if len(target.values) == 1 and not target.at:
         return f"{label} {target.kind} {_number(target.values[0])}"
     values = [Fraction(value) for value in target.values]
@@ -81,18 +83,26 @@ def _line(target: PublicTarget, varying: Sequence[str]) -> str:
     # No interval at the series' alpha: its own ends, with what they are.
     low, high = (target.values[values.index(end)] for end in (min(values), max(values)))
     what = {"interval": f"at alpha {target.at[0]}", "quantile": f"q{target.at[0]} to q{target.at[-1]}"}
-    return f"{label} [{_number(low)}, {_number(high)}] {what.get(target.kind, 'all samples')}"
+    low, high = (_number(end, _digits(low, high)) for end in (low, high))
+    return f"{label} [{low}, {high}] {what.get(target.kind, 'all samples')}"
 
 
-def _number(text: str) -> str:
+def _digits(lower: str, upper: str) -> int:
+    """Enough to show two digits of the width: 1013.1 to 1013.4 must not read as a certainty."""
+    low, high = Decimal(lower), Decimal(upper)
+    needed = max(abs(low), abs(high)).adjusted() - (high - low).adjusted() + 2 if low != high else 0
+    return min(max(needed, _LEAST_DIGITS), _MOST_DIGITS)
+
+
+def _number(text: str, digits: int = _LEAST_DIGITS) -> str:
     """
     >>> [_number(text) for text in ("26", "-23.456", "104213.52", "0.000123456", "12345678901")]
-    ['26', '-23.46', '104214', '0.0001235', '1.23e+10']
+    ['26', '-23.46', '104214', '0.0001235', '1.235e+10']
     """
     number = Decimal(text)
     if not -5 < number.adjusted() < 9:
-        return "-" * (number < 0) + rounded(*abs(Fraction(text)).as_integer_ratio())
-    short = f"{number:.{max(0, 3 - number.adjusted())}f}"
+        return f"{Decimal(f'{number:.{digits - 1}e}').normalize():e}"
+    short = f"{number:.{max(0, digits - 1 - number.adjusted())}f}"
     return short.rstrip("0").rstrip(".") if "." in short else short
 
 

@@ -173,14 +173,15 @@ def _summary(whole: Band, bands: Mapping[str, Band], drifts: Mapping[str, Drift]
         drifting = listed([horizon for horizon, own in drifts.items() if own.state == state])
         if state == "severe":
             yield f"No band is given: there is severe drift at {drifting}."
-        else:
+        elif whole.label:
             yield f"A drift warning at {drifting} halves every score."
     if whole.label:
         weakest = listed([horizon for horizon, own in bands.items() if own.label == whole.label])
         yield f"The band is {whole.label}, as at {weakest}: the weakest horizon decides."
     elif bands and state != "severe":
         lacking = listed([horizon for horizon, own in bands.items() if not own.label])
-        yield f"No band is given: there is too little evidence at {lacking}."
+        first = next(own for own in bands.values() if not own.label)
+        yield " ".join([f"No band is given: there is too little evidence at {lacking}.", *first.reasons])
 
 
 def signed_percent(share: Fraction) -> str:
