@@ -11,7 +11,7 @@ from urllib.parse import quote
 import pytest
 
 from campaigns.lab import KEY, Lab, files_holding
-from forecast_gym.commands.campaign import run_campaign
+from forecast_gym.commands.campaign import reveal_campaign, run_campaign
 from forecast_gym.records import transcripts
 from forecast_gym.world.keys import Keys
 from gyms import refusal_codes, refusals_of
@@ -262,3 +262,9 @@ def test_a_prompt_that_cannot_tell_the_targets_apart_is_pointed_out_before_any_c
     assert "the same prompt" in plan("Rain in {place}?")
     assert "the same prompt" not in plan("Rain in {{ keys.place }}?")
     assert refusal_codes(plan, r'{{ "\ud800" }}') == ["bad-prompt"]
+
+
+def test_revealing_names_a_model_that_never_entered(lab):
+    lab.ahead = 610
+    report = reveal_campaign(lab.gym, "r1", lab.write({"elm": {"command": "cat"}}))
+    assert (report.files, report.notes) == ([], ["elm has no commit in this round."])

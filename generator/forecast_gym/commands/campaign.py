@@ -233,4 +233,5 @@ def reveal_campaign(gym: Gym, round_id: str, file: Path) -> Report:
                 refusals += error.refusals
     files = [path for own in done for path in own.files]
     message = f"Revealed {counted(len(files), 'commit')} of the campaign in {round_id}."
-    return Report(message=message, files=files, notes=[own.message for own in done], refusals=refusals)
+    absent = [f"{own.name} has no commit in this round." for own in entrants if own.name not in state.standing]
+    return Report(message=message, files=files, notes=[*(own.message for own in done), *absent], refusals=refusals)
