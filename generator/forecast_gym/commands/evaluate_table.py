@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from forecast_gym.commands.record import Scored, Unscored
 from forecast_gym.exact.forms import KINDS
+from forecast_gym.exact.numbers import percent
 from forecast_gym.records.layouts import VALUE_COLUMNS, Draft, Layout, finish, standard_names
 from forecast_gym.records.names import check_text
 from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS
@@ -24,7 +25,6 @@ from forecast_gym.records.targets import Result, Target
 from forecast_gym.records.times import Time, shifted
 from forecast_gym.records.truth import Truth, vintage_warnings
 from forecast_gym.records.typed_values import typed_share
-from forecast_gym.verdicts.certificates import percent
 from forecast_gym.verdicts.fields import NO_OUTCOME, history_field
 from forecast_gym.verdicts.results import result_of
 from forecast_gym.verdicts.selection import Condition, unmatched

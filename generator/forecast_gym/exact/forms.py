@@ -47,6 +47,10 @@ class Form:
         """An interval's own miss rate, and nothing for other kinds."""
         return self.at if self.kind == "interval" else ""
 
+    def middle_of(self, count: int) -> tuple[int, int] | None:
+        """`middle`, in a forecast of this many values: an interval may state its median between its ends."""
+        return (1, 1) if count == 3 and self.kind == "interval" else self.middle
+
 
 @cache
 def form(kind: Kind, at: str) -> Form:
@@ -138,5 +142,10 @@ def claim(shape: Form, series_alpha: str) -> str:
     """
     if shape.kind not in ("interval", "quantile") or not shape.intervals:
         return ""
-    wanted = Fraction(series_alpha)
+    return nearest_alpha(shape, series_alpha)
+
+
+def nearest_alpha(shape: Form, to: str) -> str:
+    """Of a form's central intervals. A tie goes to the wider."""
+    wanted = Fraction(to)
     return str(min(map(Fraction, shape.intervals), key=lambda alpha: (abs(alpha - wanted), alpha)))

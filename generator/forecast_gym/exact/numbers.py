@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import gcd
 
 MAX_DIGITS = 30
@@ -112,3 +112,22 @@ def rounded(numerator: int, denominator: int) -> str:
     digits = numerator * 10**shift // denominator if shift >= 0 else numerator // (denominator * 10**-shift)
     short = Decimal(f"{Decimal(f'{digits}e{-shift}'):.2e}").normalize()
     return format(short, "f" if -5 < short.adjusted() < 6 else "e")
+
+
+@cache
+def percent(alpha: str) -> str:
+    """The coverage that a miss rate claims.
+
+    >>> percent("1/4"), percent("1/40"), percent("1/3")
+    ('75', '97.5', '66.6667')
+    """
+    return f"{float(100 * (1 - Fraction(alpha))):.6g}"
+
+
+def natural(cell: str) -> tuple[int, Fraction, str]:
+    """A sort key that puts numbers in their order, and then text.
+
+    >>> sorted(["10", "all", "-1", "2"], key=natural)
+    ['-1', '2', '10', 'all']
+    """
+    return (0, Fraction(cell), "") if is_canonical(cell) else (1, Fraction(0), cell)

@@ -29,6 +29,11 @@ class Forecast(Struct, frozen=True, gc=False):
     def of(cls, form: Form, text: str, draws: str = "") -> "Forecast":
         return cls(form, text, *scaled(text.split(SEPARATOR)), draws)
 
+    @property
+    def at(self) -> str:
+        """Its `at` cell in a ledger: a sample's ids, and otherwise where its form is given."""
+        return self.draws or self.form.at
+
 
 class Score(Struct, frozen=True, gc=False):
     """A score and its parts, each an integer over `scale`."""
@@ -102,9 +107,10 @@ def _quantile_loss(form: Form, values: list[int], observed: int, places: int) ->
     """Winkler, WIS, CRPS and absolute error: one sum, under different levels and factors."""
     if form.kind == "sample":
         values = sorted(values)
-    twice_point = None if form.middle is None else values[form.middle[0]] + values[form.middle[1]]
-    if form.kind == "interval" and len(values) == 3:
-        twice_point, values = 2 * values[1], values[::2]
+    middle = form.middle_of(len(values))
+    twice_point = None if middle is None else values[middle[0]] + values[middle[1]]
+    if form.kind == "interval":
+        values = [values[0], values[-1]]
     weighted, weight = sum(map(mul, form.weights, values)), sum(form.weights)
 
     def loss(at: int, first_above: int) -> int:

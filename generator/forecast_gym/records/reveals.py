@@ -40,10 +40,7 @@ def write_reveal(
 ) -> bytes:
     """`remarks` are sealed with the forecasts, a line each. The series' `keys` are needed where there is no answer."""
     header = [*(answers[0][0].keys if answers else keys), "time", "kind", "at", "values"]
-    rows = [
-        [*target.cells, forecast.form.kind, forecast.draws or forecast.form.at, forecast.text]
-        for target, forecast in answers
-    ]
+    rows = [[*target.cells, forecast.form.kind, forecast.at, forecast.text] for target, forecast in answers]
     said = {name: printable(text) for name, text in (remarks or {}).items()}
     return to_csv([header, *rows], {"salt": salt.hex(), **binding._asdict(), **said})
 

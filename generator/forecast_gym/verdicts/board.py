@@ -14,7 +14,7 @@ from forecast_gym.verdicts.calibration import Calibration, calibration
 from forecast_gym.verdicts.certificates import Certificate
 from forecast_gym.verdicts.comparison import Comparison
 from forecast_gym.verdicts.contests import Contest, Entrant
-from forecast_gym.verdicts.metrics import SCORE_NAMES, Sample, coverage, mean_score, metrics
+from forecast_gym.verdicts.metrics import SCORE_NAMES, Sample, mean_score, metrics
 from forecast_gym.verdicts.skill import Skill, skill_bands, skills
 
 
@@ -112,7 +112,7 @@ def _standing(
         score=total / count if totals else None,
         score_exact=ratio_text(total, count) if totals else None,
         score_se=mean_score(sample).se,
-        coverage={claimed: estimate.value for claimed, estimate in coverage(sample).items()},
+        coverage={claimed: estimate.value for claimed, estimate in sample.coverage.items()},
         skill=_exp(skill.log) if isinstance(skill, Skill) else None,
         relative_skill=_exp(skill.log - base.log) if isinstance(skill, Skill) and isinstance(base, Skill) else None,
         skill_interval=interval if defined else None,

@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import cache
 
 from msgspec import Struct
 
 from forecast_gym.book.state import Admission, Judged
 from forecast_gym.book.view import View
+from forecast_gym.exact.numbers import percent as percent  # noqa: PLC0414 - publish/ takes it from here
 from forecast_gym.exact.numbers import rounded
 from forecast_gym.exact.purses import LIMIT
 from forecast_gym.exact.tails import tail
@@ -36,15 +36,6 @@ class Certificate(Struct, frozen=True, kw_only=True):
     wealth_exact: str | None
     sentence: str
     history: list[str]
-
-
-@cache
-def percent(alpha: str) -> str:
-    """
-    >>> percent("1/4"), percent("1/40"), percent("1/3")
-    ('75', '97.5', '66.6667')
-    """
-    return f"{float(100 * (1 - Fraction(alpha))):.6g}"
 
 
 def live_certificate(view: View, series: Series, proposer: str) -> Certificate:

@@ -11,7 +11,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from forecast_gym.exact.forms import SEPARATOR, Form, Kind
-from forecast_gym.exact.numbers import is_canonical
+from forecast_gym.exact.numbers import natural
 from forecast_gym.exact.scores import Score
 from forecast_gym.records.rows import Grade
 from forecast_gym.records.settings import Series
@@ -128,7 +128,7 @@ def contests(source: Field, where: Sequence[Condition] = (), by: Sequence[str] =
     for (shape, _), by_name in grouped.items():
         sizes[shape] += sum(map(len, by_name.values()))
     order = sorted(
-        grouped, key=lambda key: (key[0] != main, -sizes[key[0]], key[0], [_natural(cell) for cell in key[1]])
+        grouped, key=lambda key: (key[0] != main, -sizes[key[0]], key[0], [natural(cell) for cell in key[1]])
     )
     if source.lists_everyone and order and not where and not by:
         listed = {name for by_name in grouped.values() for name in by_name}
@@ -176,7 +176,3 @@ def _main_at(series: Series) -> str:
         "cdf": SEPARATOR.join(series.categories),
     }
     return ats.get(series.ranked_kind, "")
-
-
-def _natural(cell: str) -> tuple[int, Fraction, str]:
-    return (0, Fraction(cell), "") if is_canonical(cell) else (1, Fraction(0), cell)

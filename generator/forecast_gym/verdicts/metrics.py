@@ -9,12 +9,13 @@ from itertools import accumulate
 
 import numpy as np
 
+from forecast_gym.exact.chances import chance_below_and_at as chance_below_and_at  # noqa: PLC0414 - for calibration
+from forecast_gym.exact.chances import events
 from forecast_gym.exact.forms import Form
-from forecast_gym.exact.numbers import is_canonical
+from forecast_gym.exact.numbers import is_canonical, percent
 from forecast_gym.exact.scores import Forecast, Score
 from forecast_gym.records.targets import Result
 from forecast_gym.verdicts.blocks import Blocks, Estimate, Floats, Integers
-from forecast_gym.verdicts.certificates import percent
 
 SCORE_NAMES = {
     "interval": "winkler",
@@ -27,7 +28,6 @@ SCORE_NAMES = {
     "cdf": "rps",
 }
 TAIL_ALPHA = "1/10"
-ECE_BINS = 10
 
 
 class Sample:
@@ -69,6 +69,7 @@ class Sample:
 
     @cached_property
     def coverage(self) -> dict[str, Estimate]:
+        """By claimed percentage. A forfeit is a miss at the series' alpha."""
         found = {}
         alphas = {*self.covered, *(result.alpha for result in self.forfeits if result.alpha)}
         for alpha in sorted(alphas, key=Fraction, reverse=True):
@@ -85,19 +86,13 @@ class Sample:
         stated, happened, bins, rows = [], [], [], []
         for row, score in enumerate(self.scores):
             if score.chances:
-                one, kind = 10**score.chances.places, score.form.kind
-                for position, value in enumerate(score.chances.values):
+                one = 10**score.chances.places
+                for value, bin_, held in events(score, score.chances):
                     stated.append(value / one)
-                    bins.append(min(value * ECE_BINS // one, ECE_BINS - 1))
+                    bins.append(bin_)
                     rows.append(row)
-                    in_category = position == score.happened if kind == "pmf" else position >= score.happened
-                    happened.append(bool(score.happened) if kind == "probability" else in_category)
+                    happened.append(held)
         return np.array(stated), np.array(happened, dtype=np.float64), np.array(bins), np.array(rows, dtype=np.int64)
-
-
-def coverage(sample: Sample) -> dict[str, Estimate]:
-    """By claimed percentage. A forfeit is a miss at the series' alpha."""
-    return sample.coverage
 
 
 def mean_score(sample: Sample) -> Estimate:
@@ -124,7 +119,7 @@ def metrics(sample: Sample) -> dict[str, Estimate]:
         root = math.sqrt(squared.value or 0)
         found["mae"], found["bias"] = sample.blocks.mean(np.abs(errors), rounds), sample.blocks.mean(errors, rounds)
         found["rmse"] = Estimate(root, squared.se / (2 * root) if squared.se and root else squared.se)
-    found |= {f"coverage_{claimed}": estimate for claimed, estimate in coverage(sample).items()}
+    found |= {f"coverage_{claimed}": estimate for claimed, estimate in sample.coverage.items()}
     if TAIL_ALPHA in sample.covered:
         rows, held = sample.covered[TAIL_ALPHA]
         found["tail_frequency"] = sample.blocks.mean(1 - held, rounds[rows])
@@ -162,17 +157,6 @@ def is_ordered(sample: Sample) -> bool:
         series.ordered and labels <= set(series.categories) if series.categories else all(map(is_canonical, labels))
     )
     return in_order and all(score.happened >= 0 for score in sample.scores)
-
-
-def chance_below_and_at(score: Score, forecast: Forecast) -> tuple[int, int]:
-    """The probabilities given to less than the outcome and to the outcome itself, over 10**places."""
-    values, one, at = forecast.values, 10**forecast.places, score.happened
-    if score.form.kind == "probability":
-        return (one - values[0], values[0]) if at else (0, one - values[0])
-    if score.form.kind == "pmf":
-        return (sum(values[:at]), values[at]) if at >= 0 else (0, 0)
-    steps = [0, *values, one]
-    return steps[at], steps[at + 1] - steps[at]
 
 
 def _log_loss(score: Score, forecast: Forecast) -> float:
