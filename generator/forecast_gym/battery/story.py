@@ -135,8 +135,11 @@ class Story:
             Observation((name,), self.round(round_id).first_target_time, value, reason)
             for name, value in values.items()
         ]
-        data, prefix = write_observations("rain", self.now, ["target"], rows, {}), paths.observations_prefix(self.now)
-        self.files[f"{prefix}{sum(path.startswith(prefix) for path in self.files):03}-{sha256(data)[:8]}.csv"] = data
+        self.observe(rows)
+
+    def observe(self, rows: Sequence[Observation]) -> None:
+        data = write_observations("rain", self.now, ["target"], rows, {})
+        self.files[paths.observations(self.now, sha256(data), self.files)] = data
 
     def sweep(self, git_times: Mapping[str, Time] | None = None) -> None:
         """Log what is accepted, then raise what was refused."""

@@ -10,7 +10,7 @@ from forecast_gym.exact.scores import Forecast
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256, to_json
 from forecast_gym.records.experiments import AnyStep, Batch, Decision, Entrant, Look, Promotion, Study, Tier
-from forecast_gym.records.observations import Observation, write_observations
+from forecast_gym.records.observations import Observation
 from forecast_gym.records.runs import Made, Run, write_run
 from forecast_gym.rules.batches import decided_now
 
@@ -34,9 +34,7 @@ class StudyStory(Story):
         targets = [
             {"target": name, "time": f"{year}-06-01T00:00:00Z", "cycle": year} for year in CYCLES for name in _OUTCOMES
         ]
-        rows = [Observation((own["target"],), own["time"], _OUTCOMES[own["target"]]) for own in targets]
-        data = write_observations("rain", self.now, ["target"], rows, {})
-        self.files[f"{paths.observations_prefix(self.now)}001-{sha256(data)[:8]}.csv"] = data
+        self.observe([Observation((own["target"],), own["time"], _OUTCOMES[own["target"]]) for own in targets])
         series = replace(self.read().book.settings.series[0], keys=("target",))
         grid = (Tier(nearest="1d", within="1d", every="1d"),)
         self.study = Study(name="past", series=series, targets=tuple(targets), grid=grid)

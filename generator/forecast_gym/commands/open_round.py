@@ -120,4 +120,4 @@ def open_scheduled(entry: NextEntry) -> None:
                 try:
                     entry.offer(paths.round_file(plan.id), to_json(make_round(entry, series, plan)))
                 except Refused as error:
-                    entry.refusals += [refusal.moved(paths.CONFIG) for refusal in error.refusals]
+                    entry.refusals += error.moved(paths.CONFIG).refusals

@@ -32,10 +32,7 @@ def observations_file(
     entry: NextEntry, series: Series, keys: Sequence[str], rows: Iterable[Observation], provenance: Mapping[str, str]
 ) -> dict[str, bytes]:
     data = write_observations(series.name, entry.moment.time, keys, rows, provenance)
-    # Numbered within the second to keep their order, and hashed so that two clones never collide.
-    prefix = paths.observations_prefix(entry.moment.time)
-    number = 1 + sum(path.startswith(prefix) for path in entry.book.hashes)
-    return {f"{prefix}{number:03}-{sha256(data)[:8]}.csv": data}
+    return {paths.observations(entry.moment.time, sha256(data), entry.book.hashes): data}
 
 
 def asked(book: Book, series: Series) -> set[tuple[tuple[str, ...], str]]:

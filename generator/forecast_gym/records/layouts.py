@@ -83,7 +83,7 @@ class Layout:
                     draft.values.append(value)
                     draft.lines.append(line)
             except Refused as error:
-                refusals += [refusal.at(f"{self._table.name}:{line}") for refusal in error.refusals]
+                refusals += error.at(f"{self._table.name}:{line}").refusals
         return ((key, draft) for (key, _, _), draft in gathered.items())
 
     def _parts(self, cells: Sequence[str]) -> Iterator[tuple[Kind, str, str, str]]:

@@ -142,8 +142,10 @@ def beacon(round_id: str) -> str:
     return f"{LEDGER}/rounds/{round_id}/beacon.json"
 
 
-def observations_prefix(made_at: Time) -> str:
-    return f"{LEDGER}/observations/{made_at[:7]}/{re.sub('[-:]', '', made_at)}-"
+def observations(made_at: Time, digest: str, taken: Iterable[str]) -> str:
+    """Numbered within the second to keep their order, and hashed so that two clones never collide."""
+    prefix = f"{LEDGER}/observations/{made_at[:7]}/{re.sub('[-:]', '', made_at)}-"
+    return f"{prefix}{1 + sum(path.startswith(prefix) for path in taken):03}-{digest[:8]}.csv"
 
 
 def table(name: str, seq: int) -> str:

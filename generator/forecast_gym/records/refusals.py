@@ -35,6 +35,12 @@ class Refused(Exception):  # noqa: N818 - the ledger's own word
     def __str__(self) -> str:
         return "\n".join(map(str, self.refusals))
 
+    def at(self, where: str) -> "Refused":
+        return Refused(*(refusal.at(where) for refusal in self.refusals))
+
+    def moved(self, where: str) -> "Refused":
+        return Refused(*(refusal.moved(where) for refusal in self.refusals))
+
 
 def refused(code: str, problem: str, remedy: str, where: str = "") -> Refused:
     return Refused(Refusal(code=code, where=where, problem=problem, remedy=remedy))

@@ -35,7 +35,7 @@ def keeps_off_house_names(path: str, data: bytes, book: Book) -> Iterator[Refusa
             try:
                 intrudes = bool(from_json(data, Proposer).github_ids)
             except Refused as error:
-                yield from (refusal.at(path) for refusal in error.refusals)
+                yield from error.at(path).refusals
                 return
         if intrudes:
             yield house_name(place.proposer, path)

@@ -37,7 +37,7 @@ class Intake:
                 raise oversize(len(data), MAX_FILE_BYTES)
             deadline = self._take(path, paths.place(path), data, moment, git_time, raise_any if judge else _trust)
         except Refused as error:
-            raise Refused(*(refusal.at(path) for refusal in error.refusals)) from None
+            raise error.at(path) from None
         self.book.hashes[path] = sha256(data)
         return deadline or END_OF_TIME
 

@@ -48,6 +48,10 @@ class NextEntry:
         self.replay.unwritten[path] = data
         self._added.append(Added(path=path, sha256=self.book.hashes[path], git_time=git_time))
 
+    def offer_all(self, files: Mapping[str, bytes], *, by_house: bool = False) -> None:
+        for path, data in files.items():
+            self.offer(path, data, by_house=by_house)
+
     def consider(self, path: str, data: bytes, git_time: Time | None = None) -> bool:
         """Accept a file, or note its refusal: nothing that is refused blocks the rest."""
         try:
@@ -90,7 +94,7 @@ class NextEntry:
                 try:
                     self.offer(paths.settings(self.moment.entry), to_json(settings))
                 except Refused as error:
-                    raise Refused(*(refusal.moved(paths.CONFIG) for refusal in error.refusals)) from None
+                    raise error.moved(paths.CONFIG) from None
         except Refused as error:
             # The last logged settings stay in force. A new gym has none to fall back on.
             if not self.book.settings_history:

@@ -73,7 +73,7 @@ class Replay:
             try:
                 moment = chain.witnessed_moment(entry, data, token, self.trust)
             except Refused as error:
-                raise Refused(*(refusal.at(paths.token(number)) for refusal in error.refusals)) from None
+                raise error.at(paths.token(number)) from None
             self.tokens_checked += 1
         claimed = {}
         for added in entry.files:

@@ -6,7 +6,7 @@ import polars as pl
 
 from forecast_gym.records.refusals import refused
 from forecast_gym.records.tables import MAX_TABLE_BYTES, Table, check_size
-from forecast_gym.world.frames import as_text, table_from
+from forecast_gym.world.frames import as_text, first_line, table_from
 
 
 def read_columnar(data: bytes, name: str, *, arrow: bool = False) -> Table:
@@ -19,7 +19,7 @@ def read_columnar(data: bytes, name: str, *, arrow: bool = False) -> Table:
             raise refused("oversize-file", problem, "Put less in one file.", name)
         return frame_table(rows.collect(), name)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        problem = f"The file is not valid {'Arrow' if arrow else 'Parquet'}: {_first_line(error)}."
+        problem = f"The file is not valid {'Arrow' if arrow else 'Parquet'}: {first_line(error)}."
         raise refused("unreadable-file", problem, "Save it again.", name) from error
 
 
@@ -40,7 +40,3 @@ def _text_bytes(rows: pl.LazyFrame) -> int:
     lengths = pl.selectors.string().str.len_bytes(), (pl.selectors.categorical() | pl.selectors.enum()).cat.len_bytes()
     totals = rows.select(length.cast(pl.UInt64).sum() for length in lengths).collect(engine="streaming")
     return sum(int(column.sum()) for column in totals)
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).partition("\n")[0][:200]

@@ -19,7 +19,7 @@ def read_frame(file: Path) -> pl.DataFrame:
         renamed = _renamed(tuple(frame.columns))
         return frame.rename(renamed) if renamed else frame
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        problem = f"The table cannot be read: {str(error).splitlines()[0][:200]}."
+        problem = f"The table cannot be read: {first_line(error)}."
         raise refused("unreadable-file", problem, "Save it again as CSV in UTF-8, or as Parquet.", str(file)) from error
 
 
@@ -47,3 +47,8 @@ def table_from(frame: pl.DataFrame, name: str) -> Table:
     """Lines count as they would in a CSV file, where the header is the first."""
     cells = frame.select(pl.all().fill_null("").str.strip_chars()).iter_rows()
     return table_of(name, [(1, frame.columns), *enumerate(cells, 2)])
+
+
+def first_line(error: BaseException) -> str:
+    """polars follows it with advice for programmers."""
+    return str(error).partition("\n")[0][:200]

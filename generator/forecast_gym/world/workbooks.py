@@ -27,6 +27,7 @@ from forecast_gym.records.tables import (
     header_fit,
     table_of,
 )
+from forecast_gym.world.frames import first_line
 
 MAX_SHEET_CELLS = 20_000_000
 
@@ -41,7 +42,7 @@ def read_workbook(data: bytes, name: str, expected: Collection[str] = ()) -> Tab
         book = fastexcel.read_excel(_unpacked(data, name))
         rows = _rows(book, _chosen_sheet(book, name, expected))
     except (*_DAMAGE, fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
-        problem = f"The file is not a valid xlsx workbook: {str(error).partition(chr(10))[0][:200]}."
+        problem = f"The file is not a valid xlsx workbook: {first_line(error)}."
         raise refused("unreadable-file", problem, "Save it again as xlsx, or as CSV.", name) from error
     top = max(range(len(rows))[: MAX_TITLE_LINES + 1], key=lambda at: header_fit(rows[at][1], expected), default=0)
     # Cells to the right of the last heading are notes in the margin.
