@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -33,6 +34,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the reference data is not beside the project, in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def vectors(shared):
+    return json.loads((shared / "vectors/statistics.json").read_text())
 
 
 @pytest.hookimpl(wrapper=True)

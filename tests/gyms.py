@@ -9,6 +9,7 @@ from forecast_gym.book.view import as_of
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.init import create
 from forecast_gym.commands.open_round import open_round, plan_from
+from forecast_gym.commands.record import Question, record
 from forecast_gym.proof.trust import Trust
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.tables import read_table
@@ -122,3 +123,7 @@ def open_with(desk, text, name="r1", closes=None):
         return open_round(
             desk.gym, entry, series, plan_from(table(text), entry, series, name, closes or later(START, HOUR))
         )
+
+
+def score_of(desk):
+    return record(desk.gym, desk.now).boards(Question()).boards[0].proposers[0].score_exact

@@ -1,4 +1,3 @@
-import json
 import math
 from fractions import Fraction
 from itertools import product
@@ -13,11 +12,6 @@ from forecast_gym.verdicts.admission import Record, passes_probation
 from gyms import both_verify, refusal_codes, standing, streak
 
 HIT, MISS = 15, 26
-
-
-@pytest.fixture
-def vectors(shared):
-    return json.loads((shared / "vectors/statistics.json").read_text())
 
 
 def test_the_binomial_vectors(vectors):

@@ -1,7 +1,6 @@
 """Fair boards, honest errors and calibration, through `evaluate`."""
 
 import csv
-import json
 import math
 import random
 from fractions import Fraction
@@ -31,11 +30,6 @@ def by_round(scores, **options):
 def rows_of(evaluation):
     (board,) = evaluation.boards
     return {row.name: row for row in board.proposers}
-
-
-@pytest.fixture
-def vectors(shared):
-    return json.loads((shared / "vectors/statistics.json").read_text())
 
 
 def test_proposers_are_compared_on_shared_targets_only():

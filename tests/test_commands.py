@@ -6,13 +6,12 @@ import pytest
 
 from forecast_gym.battery.story import HOUR, INTERVAL, START, later
 from forecast_gym.commands.join import Joining, join
-from forecast_gym.commands.record import Question, record
 from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.reveal import reveal
 from forecast_gym.commands.seal import seal
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.commands.verify import verify
-from gyms import Desk, open_with, refusal_codes, refusals_of, table
+from gyms import Desk, open_with, refusal_codes, refusals_of, score_of, table
 from support import git, run, run_json
 
 CLOSE, DUE = later(START, HOUR), later(START, 2 * HOUR)
@@ -36,10 +35,6 @@ def matured(desk):
     desk.do(reveal, "r1", "elm")
     desk.do(resolve, desk.series, table(OUTCOME))
     return desk
-
-
-def score_of(desk):
-    return record(desk.gym, desk.now).boards(Question()).boards[0].proposers[0].score_exact
 
 
 def test_a_refusal_leaves_the_ledger_as_it_was(desk):

@@ -10,6 +10,9 @@ import pytest
 
 from forecast_gym.battery.story import Story
 from forecast_gym.cli import cli
+from forecast_gym.exact.forms import KINDS
+from forecast_gym.records.experiments import DESIGNS
+from forecast_gym.records.loads import TABLE_KINDS
 from gyms import save
 from support import COMMAND, needs, run
 
@@ -85,3 +88,14 @@ def test_a_shell_completes_commands_options_rounds_and_proposers(shell, tmp_path
 
 def test_an_unknown_command_is_answered_with_the_nearest():
     assert "seal" in run("sael", expect=2).stderr
+
+
+def test_the_choices_that_help_spells_out_are_the_ledgers():
+    """cli/ repeats them, because --help has no time to import the records."""
+
+    def choices(command, name):
+        return tuple(next(own for own in cli.commands[command].params if own.name == name).type.choices)
+
+    assert choices("init", "kinds") == KINDS
+    assert choices("load", "kind") == TABLE_KINDS
+    assert choices("backtest", "design") == DESIGNS

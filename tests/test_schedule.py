@@ -9,14 +9,13 @@ import pytest
 
 from forecast_gym.battery.story import HOUR, INTERVAL, START, later
 from forecast_gym.commands.join import Joining, join
-from forecast_gym.commands.record import Question, record
 from forecast_gym.commands.reveal import reveal
 from forecast_gym.commands.seal import seal
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.records.config import read_settings
 from forecast_gym.records.schedule import planned
 from forecast_gym.records.snapshots import read_snapshot
-from gyms import Desk, table
+from gyms import Desk, score_of, table
 from support import ROOT, git, verify_py
 
 
@@ -103,10 +102,6 @@ def matured(folder, source):
     desk.wait(2 * HOUR)
     desk.do(reveal, "rain-2025-03-01T0100Z", "elm")
     return desk
-
-
-def score_of(desk):
-    return record(desk.gym, desk.now).boards(Question()).boards[0].proposers[0].score_exact
 
 
 # The first row's hour came twice in Oslo.

@@ -19,12 +19,8 @@ from forecast_gym.commands.open_round import open_round, plan_from
 from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.reveal import reveal
 from forecast_gym.commands.seal import seal
-from forecast_gym.records.tables import read_table
+from gyms import table
 from support import codes, run, run_json
-
-
-def table(text):
-    return read_table(text.encode(), "table.csv")
 
 
 def played(root, fields, forecasts, outcome, *, withheld=(), place="oslo", time="2021-03-02T00:00:00Z", until=None):
