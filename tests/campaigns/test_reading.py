@@ -1,9 +1,13 @@
 """Replies, campaign files, and a reveal with no rows."""
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 from forecast_gym.battery.story import Story
 from forecast_gym.records.campaign_file import read_campaign
+from forecast_gym.records.model_rows import model_rows
 from forecast_gym.records.replies import read_reply, reply_instruction, reply_schema
 from forecast_gym.records.reveals import Binding, write_reveal
 from gyms import refusal_codes, refusals_of, second_opinion
@@ -144,3 +148,21 @@ def test_names_stay_text_and_settings_are_always_json():
         "huge": "1e999",
         "user": "🌧",
     }
+
+
+@pytest.mark.parametrize("shape", [dict, pl.DataFrame, pd.DataFrame])
+def test_a_model_may_return_columns(shape):
+    given = shape({"horizon": [1, 2], "lower": np.array([0.1, 2.5]), "median": [None, 3.5]})
+    assert model_rows(given) == [
+        {"horizon": "1", "lower": "0.1", "median": None},
+        {"horizon": "2", "lower": "2.5", "median": "3.5"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [(None, "returned None"), ([(1, 2)], "tuple for a row"), ({"lower": [1], "upper": []}, "different lengths")],
+)
+def test_what_is_not_rows_is_named(given, said):
+    with pytest.raises(TypeError, match=said):
+        model_rows(given)
