@@ -27,6 +27,7 @@
     const digits = (magnitude(n) * scale / d).toString().padStart(places + 1, "0");
     return `${n < 0n ? "-" : ""}${digits.slice(0, -places)}.${digits.slice(-places)}`.replace(/\.?0*$/, "");
   }
+  const both = ([n, d]) => (d === 1n ? `${n}` : `${n}/${d} ≈ ${Number((Number(n * 10n ** 30n / d) / 1e30).toPrecision(6))}`);
   const gap = (a, b) => [`(${a} − ${b.startsWith("-") ? `(${b})` : b})`, minus(read(a), read(b))];
   const scaled = (factor, [words, value]) => [`${decimal(factor)} × ${words}`, times(factor, value)];
   const squared = ([words, value]) => [`${words}²`, times(value, value)];
@@ -35,7 +36,7 @@
   function quantileLoss(levels, values, y) {
     const terms = values.map((q, place) => {
       const level = levels[place];
-      return [`level ${decimal(level)}`, ...(order(y, q) > 0 ? scaled(level, gap(y, q)) : scaled(minus(read(1), level), gap(q, y)))];
+      return [`at ${decimal(level)}`, ...(order(y, q) > 0 ? scaled(level, gap(y, q)) : scaled(minus(read(1), level), gap(q, y)))];
     });
     return [terms, `2/${values.length}`];
   }
@@ -68,7 +69,7 @@
     const sum = terms.reduce((total, term) => plus(total, term[2]), read(0)), score = times(sum, read(factor ?? 1));
     const steps = [
       ...terms.map(([name, words, value]) => `${name}: ${words} = ${decimal(value)}`),
-      ...(factor ? [`sum: ${decimal(sum)}`, `score: ${factor} × ${decimal(sum)} = ${exact(score)}`] : [`score: ${exact(score)}`]),
+      ...(factor ? [`sum: ${decimal(sum)}`, `score: ${factor} × ${decimal(sum)} = ${both(score)}`] : [`score: ${both(score)}`]),
     ];
     const verdict = gym.element("p", {}), agrees = exact(score) === row.dataset.exact;
     reveals.tell(verdict, agrees, agrees

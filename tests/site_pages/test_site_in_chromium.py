@@ -126,6 +126,9 @@ def test_a_reader_changes_the_key_round_and_proposers_of_a_fan(visit, base):
 def test_a_score_leads_to_its_receipt_and_on_to_the_ledger(visit, base, story):
     page = visit(base, "index.html")
     page.get_by_role("row", name="fir").get_by_title("The receipts behind this mean").click()
+    page.get_by_role("row", name="r4").get_by_role("link", name="25.9").click()
+    expect(page.locator("h1")).to_have_text("fir in round r4")
+    page.locator("h1").get_by_role("link", name="fir").click()
     page.get_by_role("region", name="Worst misses").get_by_role("link", name="41.4").click()
     expect(page.locator("h1")).to_have_text("fir in round r4")
     expect(page.locator("#seal")).to_have_text(story.verify().commits["r4/fir.1"].commit.sha256)
@@ -208,7 +211,14 @@ def test_a_close_is_given_in_the_readers_zone_and_by_the_readers_clock(visit, se
 @pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1280, "light")])
 def test_every_page_fits_and_has_no_serious_accessibility_fault(visit, served, width, scheme):
     page = visit(served, "index.html", viewport={"width": width, "height": 800}, color_scheme=scheme)
-    for name in [*PAGES.split(), "proposers/elm", "rounds/r9/index", "rounds/r3/oak.1", "rounds/r9/fir.1"]:
+    for name in [
+        *PAGES.split(),
+        "proposers/elm",
+        "proposers/oak/commits",
+        "rounds/r9/index",
+        "rounds/r3/oak.1",
+        "rounds/r9/fir.1",
+    ]:
         page.goto(f"{served}{name}.html")
         page.evaluate("document.querySelectorAll('details:not(.menu, .entry ~ *)').forEach((own) => own.open = true)")
         if page.locator("figure").count():

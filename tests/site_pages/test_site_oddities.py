@@ -61,7 +61,7 @@ def test_a_witnessed_gym_of_probabilities_with_an_abstention(tmp_path):
     assert "stamped by an outside authority" in Page(site / "index.html").text
     assert "offline" not in Page(site / "index.html").text
     assert "What it gave 0% happened 50% of the time" in Page(site / "calibration.html").text
-    assert "last abstained" in Page(site / "proposers/fir.html").text
+    assert "last \N{EN DASH} abstained" in Page(site / "proposers/fir.html").text
     assert "abstained <i>no idea</i>" in Page(site / "rounds/last/fir.1.html").text
 
 

@@ -6,7 +6,9 @@ from showcase import HOSTILE, Page, built, files_of
 from forecast_gym.battery.story import Story
 from gyms import refusals_of
 
-ABOUT = "# About us\n\nSee [skill](method.md#skill-and-ranks), [more](more/team.md) and [x](https://example.org/).\n"
+ABOUT = (
+    "About *us*\n=====\n\nSee [skill](method.md#skill-and-ranks), [more](more/team.md) and [x](https://example.org/).\n"
+)
 
 
 def test_an_operator_adds_pages_and_replaces_one_file_at_a_time(tmp_path):

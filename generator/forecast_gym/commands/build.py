@@ -1,6 +1,5 @@
 """Write the site."""
 
-import shutil
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.rules.chain import receipt
 from forecast_gym.rules.replay import Replay
 from forecast_gym.world import bundled, forks, pools
+from forecast_gym.world.scratch import replacing
 
 # From this size on, a second process saves more than it costs.
 LARGE_BYTES = 10_000_000
@@ -35,11 +35,20 @@ def build(gym: Gym, out: Path) -> Built:
         raise refused(
             "folder-in-use", "This holds something other than a gym's site.", "Choose another --out.", str(out)
         )
-    size = sum(file.lstat().st_size for file in (gym.root / "ledger").rglob("*"))
-    parallel = size >= LARGE_BYTES and pools.all_cores() > 1
-    state, battery, kit = _read_while_preparing(gym) if parallel else (gym.read(recompute=True), _battery(), KIT)
+    with replacing(out) as new:
+        # A sweep may rename its hidden files meanwhile.
+        size = sum(file.lstat().st_size for file in (gym.root / "ledger").rglob("[!.]*"))
+        parallel = size >= LARGE_BYTES and pools.all_cores() > 1
+        sources = _sources(
+            gym, *(_read_while_preparing(gym) if parallel else (gym.read(recompute=True), _battery(), KIT))
+        )
+        pages = write_site(sources, partial(_write, new), forks.aside if parallel else forks.in_turn, gym.progress)
+    return Built(message=f"Wrote {counted(pages, 'page')} to {out}.", site=str(out))
+
+
+def _sources(gym: Gym, state: Replay, battery: Battery, kit: Kit) -> Sources:
     raise_any(battery.refusals)
-    sources = Sources(
+    return Sources(
         view=as_of(state.book, END_OF_TIME),
         receipt=receipt(state.book),
         read=state.read,
@@ -50,20 +59,6 @@ def build(gym: Gym, out: Path) -> Built:
         battery=battery,
         tokens=state.tokens_checked,
     )
-    new, old = (out.with_name(f".{out.name}.{stage}.partial") for stage in ("new", "old"))
-    try:
-        for stale in (new, old):
-            shutil.rmtree(stale, ignore_errors=True)
-        pages = write_site(sources, partial(_write, new), forks.aside if parallel else forks.in_turn, gym.progress)
-        if out.exists():
-            out.rename(old)
-        new.rename(out)
-    finally:
-        if old.exists() and not out.exists():
-            old.rename(out)
-        for stale in (new, old):
-            shutil.rmtree(stale, ignore_errors=True)
-    return Built(message=f"Wrote {counted(pages, 'page')} to {out}.", site=str(out))
 
 
 def _read_while_preparing(gym: Gym) -> tuple[Replay, Battery, Kit]:

@@ -18,6 +18,11 @@ from forecast_gym.verdicts.outlooks import Outlook
 
 # A larger table is gzipped.
 PLAIN_BYTES = 5_000_000
+_BOARD_COLUMNS = """
+    series grade forecasts  rank proposer attribution  skill skill_low skill_high against_leader
+    score_name score score_se n  claimed_coverage observed_coverage  participation forfeits admission
+    evidence_band band_note
+"""
 
 
 class Table(NamedTuple):
@@ -54,61 +59,24 @@ def _inert(rows: Iterable[Sequence[object]]) -> Iterator[list[object]]:
 
 
 def _boards(rankings: Sequence[Ranking], outlooks: Mapping[str, Outlook]) -> Iterator[Sequence[object]]:
-    yield [
-        "series",
-        "grade",
-        "forecasts",
-        "rank",
-        "proposer",
-        "attribution",
-        "skill",
-        "skill_low",
-        "skill_high",
-        "against_leader",
-        "score_name",
-        "score",
-        "score_se",
-        "n",
-        "claimed_coverage",
-        "observed_coverage",
-        "participation",
-        "forfeits",
-        "admission",
-        "evidence_band",
-    ]
+    yield _BOARD_COLUMNS.split()
     for own in (ranking.board for ranking in rankings):
         claim = wording.headline_claim(own)
         for row in own.proposers:
             band = band_on(outlooks, own, row.name)
-            yield [
-                *(own.series, own.grade, wording.forecasts_of(own), row.rank, row.name, outlooks[row.name].attribution),
-                *(wording.skill(own, row), *(row.skill_interval or (None, None)), wording.against_leader(row)),
-                *(
-                    own.score_name,
-                    row.score,
-                    row.score_se,
-                    row.n,
-                    claim and float(claim) / 100,
-                    row.coverage.get(claim or ""),
-                ),
-                *(row.participation, row.forfeits, row.admission, band and band.label),
-            ]
+            who = row.rank, row.name, outlooks[row.name].attribution
+            skill = wording.skill(own, row), *(row.skill_interval or (None, None)), wording.against_leader(row)
+            score = own.score_name, row.score, row.score_se, row.n
+            held = claim and float(claim) / 100, row.coverage.get(claim or "")
+            record = row.participation, row.forfeits, row.admission
+            evidence = (band.label, band.note) if band and band.label else (None, None)
+            yield own.series, own.grade, wording.forecasts_of(own), *who, *skill, *score, *held, *record, *evidence
 
 
 def _commits(view: View) -> Iterator[Sequence[object]]:
     yield [
-        "round",
-        "series",
-        "grade",
-        "closes",
-        "proposer",
-        "seq",
-        "version",
-        "made_at",
-        "logged_at",
-        "entry",
-        "sha256",
-        "state",
+        *("round", "series", "grade", "closes", "proposer", "seq", "version", "made_at"),
+        *("logged_at", "entry", "sha256", "state"),
     ]
     for state in view.rounds():
         for sealed in state.commits:

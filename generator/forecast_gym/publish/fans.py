@@ -86,7 +86,7 @@ def fan(key: Key, asked: Asked, names: Sequence[str], units: str) -> Figure:
     finding = (
         f"The outer bands held {sum(held)} of the {len(held)} outcomes that they forecast. "
         if held
-        else "No band here has an outcome. "
+        else "No band here has an outcome yet. "
     ) + (
         f"Of the {len(then)} outcomes shown that were known at the close, {revised or 'none'} changed since."
         if then

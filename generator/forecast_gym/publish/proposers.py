@@ -16,6 +16,7 @@ from forecast_gym.publish.charts import Figure
 from forecast_gym.publish.rankings import MENU_BOARDS, Ranking
 from forecast_gym.publish.record_figures import Records
 from forecast_gym.publish.revealed import Revealed
+from forecast_gym.publish.rounds import entered
 from forecast_gym.publish.theme import Theme
 from forecast_gym.records.targets import Result
 from forecast_gym.rules.replay import Progress
@@ -76,7 +77,12 @@ class Proposers:
             for sealed in self._view.commits(state):
                 commits[sealed.proposer].append(sealed)
         for name, proposer in proposers.items():
-            yield (forecast := routes.forecast(name, proposers)), msgspec.json.encode(outlooks[name])
+            folder, every = (
+                routes.proposer_folder(proposers, name),
+                [entered(self._view, own) for own in commits[name][::-1]],
+            )
+            yield (forecast := f"{folder}forecast.json"), msgspec.json.encode(outlooks[name])
+            yield self._theme.render(f"{folder}commits.html", "commits.html", proposer=proposer, entered=every)
             yield self._theme.render(
                 routes.proposer(name),
                 "proposer.html",
@@ -85,7 +91,7 @@ class Proposers:
                 sections=[(own.ranking.board, own.row, []) for own in self._sections[name]],
                 records=self._sections[name],
                 commits=commits[name][::-1][:RECENT_COMMITS],
-                older=commits[name][::-1][RECENT_COMMITS:],
+                entered=every[:RECENT_COMMITS],
                 total=len(commits[name]),
                 forecast=forecast,
             )

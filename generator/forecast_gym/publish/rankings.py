@@ -112,10 +112,10 @@ def headline(own: Board) -> Headline:
     if versus and not any(own.interval for own in versus):
         longest = max(versus, key=lambda own: own.rounds)
         needed = MIN_BLOCKS * longest.block_length
-        has = f"{longest.rounds:,}" + (f" of this board's {own.rounds:,}" if longest.rounds < own.rounds else "")
-        reason = (
-            f"A test needs {counted(needed, 'round')} shared with a rival, and it has {has}. The order may be luck."
-        )
+        # A late entrant can lead on a few rounds.
+        of_all = f" of the {own.rounds:,} here" if 2 * longest.rounds <= own.rounds else ""
+        needs = f"A test needs {counted(needed, 'round')} shared with a rival"
+        reason = f"{needs}, and it has {longest.rounds:,}{of_all}. The order may be luck."
         return Headline(first, title, "Too early to tell.", reason)
     reason = f"It is not distinguishable from {wording.listed([row.name for row in close])}: the gap may be noise."
     return Headline(first, title, "Not proven.", reason)

@@ -23,10 +23,10 @@ def proposer(name: str) -> str:
     return f"proposers/{name}.html"
 
 
-def forecast(name: str, names: Collection[str]) -> str:
+def proposer_folder(names: Collection[str], name: str) -> str:
     """The folder of a proposer called elm.html would be elm's page."""
     taken = name.lower().endswith(".html") and name[:-5].lower() in map(str.lower, names)
-    return f"proposers/{name}~/forecast.json" if taken else f"proposers/{name}/forecast.json"
+    return f"proposers/{name}{'~' * taken}/"
 
 
 def round_page(round_id: str) -> str:

@@ -19,7 +19,7 @@ from forecast_gym.publish.proposers import Proposers, band_on
 from forecast_gym.publish.routes import File
 from forecast_gym.publish.series import Charted, SeriesPage, series_pages
 from forecast_gym.publish.studies import study_pages
-from forecast_gym.publish.theme import Theme, as_html
+from forecast_gym.publish.theme import Theme
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256, to_json
 from forecast_gym.records.names import counted
@@ -78,7 +78,7 @@ def write_site(sources: Sources, write: Write, aside: Aside, progress: Progress)
         keep(_verify_page(theme, sources))
         theirs, evidence, charted = wait()
     links.join(theirs)
-    theme.share(band_on=partial(band_on, evidence))
+    theme.share(band_on=partial(band_on, evidence), folder_of=partial(routes.proposer_folder, evidence))
     keep(_board_pages(theme, view, ranked))
     keep(_series_pages(theme, series.values(), ranked, charted))
     keep(proposers.pages(evidence))
@@ -86,7 +86,7 @@ def write_site(sources: Sources, write: Write, aside: Aside, progress: Progress)
     keep((table.path, table.data) for table in tables)
     keep([theme.render("downloads.html", "downloads.html", tables=tables)])
     for path, page in theme.pages.items():
-        keep([theme.render(path, "page.html", title=page.title, body=as_html(page.text, images=True))])
+        keep([theme.render(path, "page.html", title=page.title, body=page.body)])
     keep(sources.kit.scripts(theme.drawn))
     links.check()
     return links.pages
@@ -119,7 +119,7 @@ def _documents(sources: Sources, ranked: Sequence[rankings.Ranking]) -> Iterator
 def _board_pages(theme: Theme, view: View, ranked: Sequence[rankings.Ranking]) -> Iterator[File]:
     render = partial(
         theme.render,
-        template="board.html",
+        template="ranking.html",
         boards=[own.board for own in ranked],
         rankings=ranked[: rankings.MENU_BOARDS],
         open=[state for state in view.rounds() if rounds.is_open(state)],
@@ -127,7 +127,7 @@ def _board_pages(theme: Theme, view: View, ranked: Sequence[rankings.Ranking]) -
         is_tied=rankings.is_tied,
         ruler_of=rankings.Ruler,
     )
-    yield render("index.html", ranking=ranked[0] if ranked else None, part=None)
+    yield render("index.html", template="board.html", ranking=ranked[0] if ranked else None, part=None)
     for own in ranked:
         yield render(own.path, ranking=own, part=None)
         yield from (render(part.path, ranking=own, part=part) for part in (*own.horizons, *own.periods))

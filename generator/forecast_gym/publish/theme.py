@@ -28,7 +28,7 @@ _ATTRIBUTES = {
 
 class Page(NamedTuple):
     title: str
-    text: str
+    body: Markup
 
 
 def as_html(text: str, *, images: bool = False) -> Markup:
@@ -123,5 +123,6 @@ def _quoted(route: str) -> str:
 
 
 def _page(path: str, text: str) -> Page:
-    heading = re.search(r"(?m)^#+ *(.+?)[ #\r]*$", text)
-    return Page(heading[1] if heading else path.rpartition("/")[2].removesuffix(".md"), text)
+    body = as_html(text, images=True)
+    heading = re.search(r"(?s)<h[1-6].*?</h[1-6]>", body)
+    return Page(Markup(heading[0]).striptags() if heading else path.rpartition("/")[2].removesuffix(".md"), body)
