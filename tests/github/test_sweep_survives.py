@@ -40,6 +40,15 @@ def killed_at(scene, request):
     assert process.wait() == -signal.SIGKILL
 
 
+def sweep_killed(scene, nursery, how, point):  # noqa: F811
+    """At one of its own writes, which must leave a ledger that verifies."""
+    root = scene.laptop.root
+    job = {"root": root, "cwd": ".", "arguments": ["sweep", "--github"], "now": later(), "how": how, "at": point}
+    (ran,) = nursery(job | {"env": os.environ | scene.env(scene.operator)})
+    assert ran["status"] in (-signal.SIGKILL, -signal.SIGXFSZ)
+    verify(scene.laptop)
+
+
 def test_a_head_that_moves_lands_as_it_was_judged_and_keeps_its_receipt(scene):
     pull = scene.entry(scene.elm)
     judged = pull.head
@@ -260,14 +269,32 @@ def test_a_laptop_that_never_heard_that_its_push_worked_recovers(scene):
 def test_a_laptop_that_is_killed_as_it_writes_recovers(scene, nursery, how, point):  # noqa: F811
     pull, root = scene.entry(scene.elm), scene.laptop.root
     maintainer_pushes(scene, scene.clone())
-    job = {"root": root, "cwd": ".", "arguments": ["sweep", "--github"], "now": later(), "how": how, "at": point}
-    (ran,) = nursery(job | {"env": os.environ | scene.env(scene.operator)})
-    assert ran["status"] == -signal.SIGKILL
-    verify(scene.laptop)
-
+    sweep_killed(scene, nursery, how, point)
     assert scene.sweep().refusals == []
     assert pull.merged and commits(scene) == ["elm.1.json"] and verify(scene.laptop, said(pull)).waiting == []
     assert git("status", "--porcelain", cwd=root) == "" and not list(root.rglob("*.lock"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("how", "point"),
+    [("tear", "write ledger/rounds"), ("kill", "rename ledger/log/000002.json"), ("tear", "git merge")],
+)
+def test_a_laptop_that_is_killed_as_it_catches_up_recovers(scene, nursery, how, point):  # noqa: F811
+    scene.entry(scene.elm)
+    scene.sweep(scene.gym())
+    sweep_killed(scene, nursery, how, point)
+    assert scene.sweep().revision is None
+    assert verify(scene.laptop).entries == 2 and git("status", "--porcelain", cwd=scene.laptop.root) == ""
+
+
+def test_a_laptop_whose_own_file_is_in_the_way_keeps_it_and_its_ledger(scene):
+    scene.entry(scene.elm)
+    scene.sweep(scene.gym())
+    scene.laptop.write(own := sealed(scene.laptop, "elm"))
+    with pytest.raises(Refused, match=r"elm\.1\.json"):
+        scene.sweep()
+    assert verify(scene.laptop).waiting == list(own)
 
 
 def test_a_shallow_clone_can_judge_a_branch_that_is_older_than_it(scene):

@@ -164,6 +164,13 @@ def test_a_site_is_replaced_where_folders_cannot_be_swapped(tmp_path, monkeypatc
     assert contents(tmp_path) == {"site/new": b""}
 
 
+def test_a_link_in_place_of_the_scratch_folder_is_not_followed(scenes):
+    scene = scenes(ImportHub)
+    (scene.root / ".gym.partial").symlink_to("hub")
+    assert codes(scene.run()[0].report) == ["file-error"]
+    assert contents(scene.root) == scene.before
+
+
 def test_where_no_disk_can_be_mounted_a_full_one_is_feigned(scenes):
     scene = scenes(Seal)
     assert "No space left on device" in scene.run("feign_full", "write gym/ledger")[0].out

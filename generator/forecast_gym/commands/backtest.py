@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from forecast_gym.backtest.designs import default_cycles
-from forecast_gym.backtest.harness import Evaluated, Plan, evaluate, plan_of
+from forecast_gym.backtest.harness import Evaluated, Plan, evaluate, plan_of, tuned_on
 from forecast_gym.backtest.summary import Backtest, summary
 from forecast_gym.book.index import Book
 from forecast_gym.commands.drafts import logged, study_named
@@ -93,7 +93,7 @@ def backtest(gym: Gym, study: str, models: Sequence[str], base: Path, choice: Ch
                     specification=model.specification,
                     model=in_the_ledger(model, base, gym),
                     design=plan.design,
-                    cycles=tuple(plan.cycles),
+                    cycles=tuned_on(plan) if model.reference.tuned else tuple(plan.cycles),
                 )
                 for model in loaded
             ]

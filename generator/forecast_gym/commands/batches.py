@@ -1,13 +1,14 @@
 """Register a batch of challengers, put it through the gate, and promote one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from forecast_gym.backtest.harness import plan_of
 from forecast_gym.book.studies import BatchState, StudyState, cycle_ends
-from forecast_gym.commands.backtest import Machines, bench, in_the_ledger, require_outcomes
+from forecast_gym.commands.backtest import Bench, Machines, bench, in_the_ledger, require_outcomes
 from forecast_gym.commands.drafts import Draft, logged, study_named
 from forecast_gym.commands.fitting import FAILED_FIT, Loaded, load_model
 from forecast_gym.commands.gym import Gym
@@ -24,7 +25,7 @@ from forecast_gym.records.experiments import (
 )
 from forecast_gym.records.names import counted
 from forecast_gym.records.refusals import Refused, raise_any, refused
-from forecast_gym.records.runs import Run, write_run
+from forecast_gym.records.runs import Made, Run, write_run
 from forecast_gym.rules.batches import batch_named, decided_now
 from forecast_gym.verdicts.experiments import Experiment, experiment, too_few_cycles
 from forecast_gym.verdicts.holdout import holdout
@@ -117,24 +118,8 @@ def _cycles(
 def gate(gym: Gym, study: str, name: str, withdrawn: Sequence[str], machines: Machines) -> Gated:
     """Nothing is shown until the whole batch is decided. Run again, it shows the decision that was logged."""
     with bench(gym, machines, f"{study}/{name}/") as workers:
-        with logged(gym) as draft:
-            batch = batch_named(name, state := study_named(draft.book, study))
-            models = _owed(gym, batch, withdrawn)
-            looks = {owed: _look(draft, state, batch.record, *owed) for owed in models}
-        runs = []
-        for design in batch.record.designs if models else ():
-            plan = plan_of(draft.book, state, batch.study, design, batch.record.cycles)
-            for owed, model in ((owed, model) for owed, model in models.items() if owed[1] == design):
-                try:
-                    evaluated = workers.run(draft.book, plan, model)[0] if model else None
-                    void = " ".join(evaluated.void) if evaluated else "It was withdrawn."
-                except Refused as error:
-                    # A challenger that fails has lost. The champion's failure would sink the batch, so it stops it.
-                    is_champion = owed[0] is batch.record.champion
-                    raise_any(own for own in error.refusals if own.code != FAILED_FIT or is_champion)
-                    evaluated, void = None, error.refusals[0].problem
-                forecasts = evaluated.forecasts(plan) if evaluated and not void else []
-                runs.append(Run(looks[owed], void or ("" if forecasts else "It made no forecast."), forecasts))
+        # The champion goes first, so that a fault in it spends nothing of the challengers'.
+        runs = [run for first in (True, False) for run in _runs(gym, workers, study, name, withdrawn, champion=first)]
         with logged(gym) as draft:
             batch = batch_named(name, state := study_named(draft.book, study))
             for run in runs if not batch.decided else ():
@@ -148,6 +133,32 @@ def gate(gym: Gym, study: str, name: str, withdrawn: Sequence[str], machines: Ma
     if passed and not any(own.review for own in shown.challengers):
         notes.append(f"To promote: `forecast-gym promote {study} {name} {passed[0]} --review ID`.")
     return Gated(message=f"{verdict}.", files=list(draft.files), notes=[*notes, *draft.notes], experiment=shown)
+
+
+def _runs(
+    gym: Gym, workers: Bench, study: str, name: str, withdrawn: Sequence[str], *, champion: bool
+) -> Iterator[Run]:
+    """Log the looks that are still owed, of the champion or of the challengers, and then fit."""
+    with logged(gym) as draft:
+        batch = batch_named(name, state := study_named(draft.book, study))
+        owed = _owed(gym, batch, withdrawn)
+        models = {own: model for own, model in owed.items() if (own[0] is batch.record.champion) == champion}
+        looks = {own: _look(draft, state, batch.record, *own) for own in models}
+    plans = cache(lambda design: plan_of(draft.book, state, batch.study, design, batch.record.cycles))
+    for (entrant, design), model in models.items():
+        void, forecasts = "It was withdrawn.", list[Made]()
+        try:
+            if model:
+                evaluated = workers.run(draft.book, plans(design), model)[0]
+                forecasts = [] if evaluated.void else evaluated.forecasts(plans(design))
+                void = " ".join(evaluated.void) or ("" if forecasts else "It made no forecast.")
+        except Refused as error:
+            raise_any(own for own in error.refusals if own.code != FAILED_FIT)
+            void = error.refusals[0].problem
+        if void and champion:
+            remedy = "No challenger has been evaluated. Register them in a new batch, against a champion that works."
+            raise refused("void-backtest", f"The champion cannot be measured. {void}", remedy, entrant.model)
+        yield Run(looks[entrant, design], void, forecasts)
 
 
 def _voids(batch: BatchState, entrant: Entrant) -> list[str]:
@@ -164,15 +175,13 @@ def _owed(gym: Gym, batch: BatchState, withdrawn: Sequence[str]) -> dict[Owed, L
             is_out = entrant is not record.champion and entrant.name in withdrawn
             model = None if is_out else load_model(entrant.model, gym.root)
             if model and model.specification != entrant.specification:
-                raise refused(
-                    "changed-specification",
-                    f"The code of {entrant.name} is not what was registered.",
-                    (
-                        f"Restore it. Or give up a challenger with --withdraw {entrant.name}: "
-                        "it stays in the batch, as a loser."
-                    ),
-                    entrant.model,
+                otherwise = (
+                    "register the challengers in a new batch."
+                    if entrant is record.champion
+                    else f"give it up with --withdraw {entrant.name}: it stays in the batch, as a loser."
                 )
+                problem = f"The code of {entrant.name} is not what was registered."
+                raise refused("changed-specification", problem, f"Restore it, or {otherwise}", entrant.model)
             owed |= {(entrant, design): model for design in designs}
     return owed
 

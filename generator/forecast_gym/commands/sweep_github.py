@@ -8,18 +8,16 @@ from contextlib import suppress
 
 import msgspec
 
+from forecast_gym.commands.catch_up import bring_ledger
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.pulls import Answer, take_pulls
 from forecast_gym.commands.receipts import TRAILER, Commenter
 from forecast_gym.commands.sweep import Prepared, Swept, prepare, report, revision_message, unrecorded, write
-from forecast_gym.publish.holdout_page import PAGE
-from forecast_gym.records.paths import LEDGER
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.world import actions
 from forecast_gym.world.github import GitHub, Pull, find_token
 from forecast_gym.world.remotes import Remote, authorise, server_host
-from forecast_gym.world.revisions import Revision
 from forecast_gym.world.web import Unavailable, download
 
 _RACES = 5
@@ -133,11 +131,7 @@ class _Run:
             problem = f"This clone and {self._remote.name} each have revisions that the other lacks."
             remedy = "Rebase your own changes onto it, leaving out any log entry that was made here."
             raise refused("wrong-branch", problem, remedy, where)
-        # A sweep that died after its push left these unstaged, and git would refuse to write over them.
-        changed = repository.run("diff-tree", "-r", "-z", "--name-only", "HEAD", upstream, "--", LEDGER, PAGE)
-        news = changed.split("\0")
-        theirs, here = Revision(repository, upstream), (path for path in news if (self._gym.root / path).is_file())
-        repository.stage([path for path in here if (self._gym.root / path).read_bytes() == theirs.read(path)])
+        bring_ledger(self._gym, upstream)
         repository.run("merge", "--quiet", "--ff-only", upstream)
 
     def _prepare(self) -> Prepared:

@@ -1,6 +1,7 @@
 """A folder to work in, which one process holds at a time, and which the next finds again after a kill."""
 
 import ctypes
+import errno
 import os
 import shutil
 import sys
@@ -29,7 +30,7 @@ def full_disk(folder: Path) -> str:
 
 def beside(out: Path) -> Path:
     """A sibling, so that a rename moves what is made there. A gym's .gitignore covers the name."""
-    return out.with_name(f".{out.name[:50]}.partial")
+    return out.parent / f".{out.name[:50]}.partial"
 
 
 @contextmanager
@@ -48,6 +49,9 @@ def scratch(folder: Path, keeping: str = "") -> Iterator[Path]:
 
 @contextmanager
 def _held(folder: Path) -> Iterator[None]:
+    # Its name is no secret, and what it holds is deleted: a link could lead anywhere.
+    if folder.is_symlink():
+        raise OSError(errno.EEXIST, "A link is where a scratch folder belongs", folder)
     while True:
         folder.mkdir(parents=True, exist_ok=True)
         try:
