@@ -314,3 +314,18 @@ def test_one_lucky_forecast_does_not_unrank_everybody():
     rows = rows_of(by_round({"elm": [1] * 5, "fir": [2] * 5, "oak": [0]}))
     assert [(name, row.rank) for name, row in rows.items()] == [("elm", 1), ("fir", 2), ("oak", None)]
     assert "undefined" in rows["oak"].note
+
+
+def test_no_line_of_a_board_can_command_a_workflow(tmp_path):
+    (tmp_path / "f.csv").write_text("series,proposer,lower,upper,outcome\n::error::rain,::error::elm,10,20,26\n")
+
+    lines = run("evaluate", tmp_path / "f.csv", "--alpha", "1/4", "--metrics").stdout.splitlines()
+
+    assert sum("::error::" in line for line in lines) > 2
+    assert not [line for line in lines if line.lstrip().startswith("::")]
+
+
+def test_the_api_reads_alpha_as_the_command_does():
+    forecasts = {"lower": [10], "upper": [20], "outcome": [26]}
+
+    assert api.evaluate(forecasts, alpha="0,25").boards[0].proposers[0].score_exact == "58"

@@ -24,7 +24,6 @@ from forecast_gym.commands import record as recording
 from forecast_gym.commands.evaluate_table import Reading
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.record import Compared, Question, Scored, Unscored
-from forecast_gym.exact.numbers import share
 from forecast_gym.models.features import features
 from forecast_gym.records.experiments import DESIGNS, Design
 from forecast_gym.records.names import column_name
@@ -33,6 +32,7 @@ from forecast_gym.records.spellings import as_of_time
 from forecast_gym.records.tables import Table, read_table, table_of_records
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import END_OF_TIME
+from forecast_gym.records.typed_values import typed_share
 from forecast_gym.verdicts.board import Board, Standing
 from forecast_gym.verdicts.selection import Condition
 from forecast_gym.world.columnar import frame_table
@@ -126,7 +126,7 @@ def evaluate(
 ) -> Evaluation:
     """Score a table of forecasts, or a hubverse folder. Raises `Refused`, with every problem in the input."""
     renames = {column_name(ours): column_name(theirs) for ours, theirs in (columns or {}).items()}
-    reading = Reading(None if alpha is None else str(share(str(alpha))), renames, _columns(keys), categories)
+    reading = Reading(None if alpha is None else str(typed_share(str(alpha))), renames, _columns(keys), categories)
     truth = None if outcomes is None else _source(outcomes, "outcomes")
     question, moment = _question(where, by, baseline, calibration), None if as_of is None else as_of_time(str(as_of))
     return _evaluation(*evaluation.evaluate(_source(forecasts, "forecasts"), truth, question, reading, moment))

@@ -279,6 +279,7 @@ def test_a_file_that_is_not_read_is_named(tmp_path, path, text):
         ({"hub-config/tasks.json": "{"}, "bad-hub"),
         ({"hub-config/tasks.json": '{"rounds": [{}]}'}, "bad-hub"),
         ({"hub-config/admin.json": "[1]"}, "bad-hub"),
+        ({"hub-config/admin.json": "[" * 100_000}, "bad-hub"),
         ({"hub-config/forecast-gym.json": '{"series": 1}'}, "bad-hub"),
         ({"target-data/a.csv": OUTCOMES, "target-data/b.csv": OUTCOMES}, "bad-hub"),
         ({"target-data/a.csv": OUTCOMES + "2025-01-18,01,27\n"}, "conflicting-outcomes"),

@@ -10,7 +10,7 @@ import msgspec
 
 from forecast_gym.commands.reports import Report, reasons_block
 from forecast_gym.records.canonical import to_csv
-from forecast_gym.records.names import counted, inert, printable
+from forecast_gym.records.names import counted, inert, printable, printable_line
 from forecast_gym.records.refusals import Refusal
 from forecast_gym.world import actions
 
@@ -60,8 +60,7 @@ def show(report: Any, as_json: bool) -> None:
 
 def _say(lines: Sequence[str], *, err: bool = False) -> None:
     for line in lines:
-        # A runner reads a line that starts with two colons as a command.
-        click.echo(printable(f"'{line}" if line.lstrip().startswith("::") else line), err=err)
+        click.echo(printable_line(line), err=err)
 
 
 def _tell_actions(report: Report | Failure, refusals: Sequence[Refusal], as_json: bool) -> None:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from forecast_gym.publish import wording as words
-from forecast_gym.records.names import printable
+from forecast_gym.records.names import printable, printable_line
 
 if TYPE_CHECKING:
     from forecast_gym.verdicts.blocks import Estimate
@@ -23,7 +23,7 @@ class Terminal:
         self._console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000)
 
     def say(self, text: str = "", style: str = "") -> None:
-        self._console.print(printable(text), style=style, soft_wrap=True)
+        self._console.print(printable_line(text), style=style, soft_wrap=True)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -32,7 +32,7 @@ class Terminal:
                 printable(name), justify="left" if name in self._text_columns else "right", overflow="fold"
             )
         for row in rows:
-            table.add_row(*map(printable, row))
+            table.add_row(*map(printable_line, row))
         self._console.print(table)
 
 

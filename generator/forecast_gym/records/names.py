@@ -95,6 +95,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text).replace("##[", "## [")
 
 
+def printable_line(text: str) -> str:
+    """A runner also reads a whole line that starts with two colons as a command."""
+    return printable(f"'{text}" if text.lstrip().startswith("::") else text)
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     """
     >>> counted(1, "entry", "entries"), counted(1200, "row")

@@ -80,7 +80,7 @@ class Hub:
         file = self.root / "hub-config" / name
         try:
             return dict(json.loads(decoded(read_input(file), str(file)))) if file.is_file() else {}
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise refused("bad-hub", f"This is not a JSON object: {error}.", "Correct it.", str(file)) from error
 
     def _submissions(self, folder: Path) -> dict[str, list[Submitted]]:
