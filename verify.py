@@ -434,6 +434,7 @@ class Study:
     record: Json = None
     steps: list[Json] = field(default_factory=list)
     sealed: dict[str, bool] = field(default_factory=dict)
+    sealed_from: float = math.inf
     seen_by: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     batches: dict[str, Json] = field(default_factory=dict)
     champions: dict[str, str] = field(default_factory=dict)
@@ -447,8 +448,8 @@ class Answer(NamedTuple):
     forecast: Forecast
     loss: Fraction
     impossible: bool
-    # What happened minus what was claimed, by bin: at the series' alpha, and in the tail.
-    gaps: tuple[list[tuple[int, Fraction]], list[tuple[int, Fraction]]]
+    # At the series' alpha, and in the tail: each claim's bin, what happened, and its claimed chance.
+    gaps: tuple[list[tuple[int, int, Fraction]], list[tuple[int, int, Fraction]]]
 
 
 def outcome_keys(series: Json) -> list[str]:
@@ -486,18 +487,21 @@ def answer(target: Json, slices: list[str], forecast: Forecast, outcome: str, se
     top, bottom = (given or Fraction(1, 10**12)).as_integer_ratio()
     exact, context = Context(prec=500).divide(top, bottom), Context(prec=30)
     loss = -Fraction(context.quantize(context.ln(exact), Decimal("1e-9")))
-    every = [(min(int(10 * p), 9), own - p) for p, own in zip(values, happened)]
-    return Answer(target, slices, forecast, loss, not given, (every, [(b, gap * (b in (0, 9))) for b, gap in every]))
+    every = [(min(int(10 * p), 9), int(own), p) for p, own in zip(values, happened)]
+    tail = [own if own[0] in (0, 9) else (own[0], 0, Fraction(0)) for own in every]
+    return Answer(target, slices, forecast, loss, not given, (every, tail))
 
 
-def coverage_gap(kind: str, at: str, values: list[Fraction], outcome: str, wanted: str) -> list[tuple[int, Fraction]]:
+def coverage_gap(
+    kind: str, at: str, values: list[Fraction], outcome: str, wanted: str
+) -> list[tuple[int, int, Fraction]]:
     if kind == "sample":
         alpha = min((Fraction(1, n) for n in (2, 5, 10, 20)), key=lambda own: (abs(own - Fraction(wanted)), own))
         low, high = (math.ceil(len(values) * level) - 1 for level in (alpha / 2, 1 - alpha / 2))
     else:
         claimed, low, high = claim_of(kind, at, wanted)
         alpha = Fraction(claimed or 0)
-    return [(0, (values[low] <= Fraction(outcome) <= values[high]) - 1 + alpha)] if alpha else []
+    return [(0, values[low] <= Fraction(outcome) <= values[high], 1 - alpha)] if alpha else []
 
 
 def draws(purpose: bytes, rows: int, width: int, choices: int) -> Iterator[list[int]]:
@@ -525,19 +529,25 @@ def deteriorated(pairs: list[tuple[Answer, Answer]], tail: bool) -> tuple[int, l
             for side, own in zip(groups[f"{name} ({of})"], pair):
                 side[own.target["cycle"]] += own.gaps[tail]
 
-    def errors(cycles: Json) -> list[Fraction]:
-        sums = [
-            [Fraction(sum(g for b, g in own if b == bin_), len(own)) for bin_ in range(10)] for own in cycles.values()
-        ]
-        signs = [1 if sum(column) >= 0 else -1 for column in zip(*sums)]
-        return [sum((sign * part for sign, part in zip(signs, own)), Fraction(0)) for own in sums]
+    def errors(cycles: Json) -> Iterator[tuple[Fraction, Fraction]]:
+        """Each later cycle's error, signed as its bins were before it, and its variance under calibration."""
+        before: dict[int, Fraction] = defaultdict(Fraction)
+        for number, own in enumerate(cycles.values()):
+            signs = {bin_: (total > 0) - (total < 0) for bin_, total in before.items()}
+            error = Fraction(sum(signs.get(bin_, 0) * (y - p) for bin_, y, p in own), len(own))
+            noise = Fraction(sum(p * (1 - p) for bin_, _, p in own if signs.get(bin_)), len(own) ** 2)
+            for bin_, y, p in own:
+                before[bin_] += (y - p) / len(own)
+            if number:
+                yield error, noise
 
     sure = {}  # (1 - 2p) squared, which is rational when the degrees of freedom are rounded up to even.
     for name, (old, new) in groups.items():
-        grown = [after - before for before, after in zip(errors(old), errors(new))]
-        if (n := len(grown)) >= 3:
-            m, half = mean(grown), n // 2
-            spread = 2 * half * sum((own - m) ** 2 for own in grown) / (n * (n - 1))
+        steps = [(after - before, noise) for (before, _), (after, noise) in zip(errors(old), errors(new))]
+        if (n := len(steps)) >= 3:
+            m, half = mean([grown for grown, _ in steps]), n // 2
+            observed = sum((grown - m) ** 2 for grown, _ in steps) / Fraction(n * (n - 1))
+            spread = 2 * half * max(observed, mean([noise for _, noise in steps]) / n)
             c = spread / (spread + m * m) if m > 0 else Fraction(1)
             sure[name] = (1 - c) * sum(Fraction(math.comb(2 * j, j), 4**j) * c**j for j in range(half)) ** 2
     ranked = sorted(sure, key=lambda name: -sure[name])
@@ -569,6 +579,8 @@ def findings(batch: Json, runs: dict[tuple[str, str], Json], burned: bool) -> li
     study, entrants = batch["study"], batch["challengers"]
 
     def against(entrant: Json, design: str, column: str) -> Json:
+        if not batch["first_seen_here"][entrant["specification"]]:
+            return "It was evaluated outside this batch first.", "", {}, []
         return paired(runs[batch["champion"]["specification"], design], runs[entrant["specification"], design], column)
 
     compared = [against(entrant, "rolling", "cycle") for entrant in entrants]
@@ -1007,8 +1019,12 @@ class Ledger:
             kept = all(targets.get(key, {}).get("cycle") == own["cycle"] for key, own in targets_of(before).items())
             require(kept and before["series"]["name"] == series, "changed-study", "It moves or drops a target.")
         ends = {own["cycle"]: seconds(own["time"]) for own in sorted(step["targets"], key=lambda own: own["time"])}
-        latest = max((end for end in ends.values() if end <= self.time), default=-math.inf)
-        study.record, study.sealed = step, {cycle: end >= latest for cycle, end in ends.items()} | study.sealed
+        latest = max((end for end in ends.values() if end <= self.time), default=self.time)
+        study.sealed_from = min(study.sealed_from, latest)
+        study.record, study.sealed = (
+            step,
+            {cycle: end >= study.sealed_from for cycle, end in ends.items()} | study.sealed,
+        )
 
     def step_unsealing(self, study: Study, step: Json, name: str) -> None:
         require(study.sealed[step["cycle"]], "not-sealed", "Its cycle is not sealed.")
@@ -1023,6 +1039,9 @@ class Ledger:
             require(planned, "changed-batch", "Its batch did not register it.")
         for cycle in step["cycles"]:
             study.seen_by[cycle].add(step["specification"])
+        for held in study.batches.values():
+            if set(step["cycles"]) & set(held["cycles"]):
+                held["first_seen_here"].setdefault(step["specification"], held["name"] == step["batch"])
 
     def step_batch(self, study: Study, step: Json, name: str) -> None:
         seen, champion = [study.seen_by[cycle] for cycle in step["cycles"]], step["champion"]["specification"]
@@ -1033,7 +1052,8 @@ class Ledger:
         require(set(challengers).isdisjoint(set().union(*seen)), "seen-before-registration", "A challenger had looked.")
         require(study.champions.get(step["family"], champion) == champion, "not-the-champion", "Its champion is not.")
         owed = list(product([champion, *challengers], ["rolling", "geographic"][: 1 + step["geographic"]]))
-        study.batches[step["name"]] = step | {"study": study.record, "entry": self.number, "owed": owed, "runs": {}}
+        kept = {"study": study.record, "entry": self.number, "owed": owed, "runs": {}, "first_seen_here": {}}
+        study.batches[step["name"]] = step | kept
 
     def take_run(self, study: Study, data: bytes) -> None:
         lines, header, rows = read_csv(data)

@@ -15,12 +15,13 @@ from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.exact import significance
 from forecast_gym.exact.forms import form
-from forecast_gym.exact.scores import Forecast
+from forecast_gym.exact.scores import Forecast, score
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import to_json
 from forecast_gym.records.experiments import Batch, Look, Study, Tier
 from forecast_gym.records.runs import Made, Run
 from forecast_gym.records.settings import Series
+from forecast_gym.verdicts.deterioration import Pair, worse_slices, worse_tails
 from forecast_gym.verdicts.promotion import Evidence, decide
 from gyms import refusal_codes, refusals_of, second_opinion, table
 from studies.lab import PLACES, as_csv
@@ -284,3 +285,43 @@ def test_forecasts_changed_after_a_decision_fail_both_verifiers(tmp_path):
     path = max(path for path in story.files if path.startswith("ledger/experiments") and path.endswith(".csv"))
     story.rewrite({path: story.files[path].replace(b"9|20", b"9|21", 1)})
     assert refusal_codes(story.verify) == codes(second_opinion(story, tmp_path)) == ["wrong-decision"]
+
+
+def test_a_challenger_counts_only_in_the_batch_that_evaluates_it_first(lab):
+    """Or one could register it twice, and keep whichever batch it did better in."""
+    for name in ("first", "second", "third"):
+        lab.register(batch_of(polls="polled", **{name: f"polled(width=3.{len(name)}, shift=0.0{ord(name[0])})"}), name)
+    lab.backtest("polled(width=3.5, shift=0.0116)", cycles=["2018"])
+    voids = [
+        [bool(own.exact.void) for own in lab.gate(name).experiment.challengers] for name in ("second", "first", "third")
+    ]
+    assert voids == [[False, False], [True, False], [True, True]]
+    assert verify_py(lab.folder)["decisions"] == 3
+
+
+def test_a_champion_that_fails_spends_nothing_of_its_challengers(lab):
+    lab.write("def broken(view, targets):\n    raise RuntimeError('no')")
+    lab.register(batch_of("broken", polls="polled"))
+    assert refusal_codes(lab.gate) == ["void-backtest"]
+    lab.register(batch_of(polls="polled"), "b2")
+    assert lab.gate("b2").experiment.challengers[0].status == "passed"
+
+
+@pytest.mark.parametrize(("cycles", "questions"), [(6, 25), (10, 35)])
+@pytest.mark.slow
+def test_a_calibrated_challenger_is_seldom_called_worse_and_an_overconfident_one_is(cycles, questions):
+    """The champion says a half to everything: perfectly calibrated, and with nothing in its tails."""
+
+    def flagged(seed, stretch):
+        noise, pairs = random.Random(seed), []
+        for question in range(cycles * questions):
+            chance = noise.randint(5, 95)
+            happened, said = str(int(noise.randrange(100) < chance)), min(99, max(1, 50 + stretch * (chance - 50)))
+            both = (score(Forecast.of(form("probability", ""), f"0.{own:02}"), happened) for own in (50, said))
+            pairs.append(Pair(str(question // questions), {}, *both))
+        return bool(worse_slices(pairs, "1/5")[1]), bool(worse_tails(pairs))
+
+    honest, stretched = ([flagged(seed, stretch) for seed in range(100)] for stretch in (1, 3))
+    print(cycles, questions, *(list(map(sum, zip(*own, strict=True))) for own in (honest, stretched)))
+    assert max(map(sum, zip(*honest, strict=True))) <= stats.binom.ppf(0.975, 100, 0.05)
+    assert sum(map(any, stretched)) >= 80

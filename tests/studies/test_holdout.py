@@ -3,6 +3,7 @@
 import pytest
 
 from forecast_gym import api
+from forecast_gym.commands.backtest import Choice, Machines, backtest
 from forecast_gym.commands.studies import holdout_ledger, unseal
 from forecast_gym.records.references import read_reference
 from forecast_gym.world.model_files import read_code, specification
@@ -42,12 +43,12 @@ def test_an_amendment_seals_its_new_cycle_and_never_an_old_one_again(lab):
     lab.backtest("plain")
     rows = contests()[1]
     (lab.folder / "targets.csv").write_text(
-        as_csv([*rows, rows[0] | {"time": "2020-11-01"}, rows[0] | {"time": "2090-11-01"}])
+        as_csv([*rows, *(rows[0] | {"time": f"{year}-11-01"} for year in (2020, 2021, 2090))])
     )
     assert lab.study(STUDY).message.startswith("Amended")
-    assert [(own.status, own.specifications) for own in lab.cycles().values()][-3:] == [
+    assert [(own.status, own.specifications) for own in lab.cycles().values()][-4:] == [
         ("validation", 1),
-        *[("sealed", 0)] * 2,
+        *[("sealed", 0)] * 3,
     ]
     assert lab.study(STUDY).files == []
     assert verify_py(lab.folder)["refusals"] == []
@@ -117,3 +118,37 @@ def test_a_file_that_a_model_imports_is_part_of_it(lab):
         code = "from constants import WIDTH\ndef model(view, targets):\n    return plain(view, targets, WIDTH)"
         assert lab.backtest("model", code, screen=1).overall.metrics["width"].value == 2 * width
     assert lab.cycles()["2011"].specifications == 2
+
+
+@pytest.mark.parametrize("model", ["models.py:model", "kit/inner/model.py:forecast"])
+def test_a_package_beside_a_model_is_run_and_hashed(lab, model):
+    files = {
+        "kit/__init__.py": "from .inner import widths",
+        "kit/inner/__init__.py": "",
+        "kit/inner/model.py": "import kit.inner.widths\nfrom models import plain\nfrom .. import widths\n"
+        "def forecast(view, targets):\n    return plain(view, targets, (widths.WIDTH + kit.inner.widths.WIDTH) / 2)",
+    }
+    lab.write("def model(view, targets):\n    from kit.inner.model import forecast\n    return forecast(view, targets)")
+    for width in (5, 6):
+        for name, text in (files | {"kit/inner/widths.py": f"WIDTH = {width}"}).items():
+            (lab.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (lab.folder / name).write_text(text)
+        (result,) = backtest(lab.gym, "past", [model], lab.folder, Choice(screen=1), Machines()).backtests
+        assert result.overall.metrics["width"].value == 2 * width
+    assert lab.cycles()["2011"].specifications == 2
+
+
+def test_code_that_is_reached_by_its_name_in_text_is_hashed(lab):
+    for width in (5, 6):
+        code = f"def way(view, targets):\n    return plain(view, targets, {width})\n"
+        lab.backtest("model", code + "def model(view, targets):\n    return globals()['way'](view, targets)", screen=1)
+    assert lab.cycles()["2011"].specifications == 2
+
+
+def test_an_export_leaves_out_sealed_outcomes(lab, tmp_path):
+    (lab.folder / "live.csv").write_text("place,time\np00,2090-11-01\n")
+    run("open", "r1", "live.csv", "--closes", "2090-10-01T00:00:00Z", cwd=lab.folder)
+    run("sweep", cwd=lab.folder)
+    run("export", "--out", tmp_path / "hub", cwd=lab.folder)
+    published = (tmp_path / "hub/target-data/time-series.csv").read_text()
+    assert ("2018-11-01" in published, "2019-11-01" in published) == (True, False)

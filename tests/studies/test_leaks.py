@@ -1,5 +1,7 @@
 """Each leak is planted and caught, beside its honest twin."""
 
+from datetime import date, timedelta
+
 import pytest
 
 from forecast_gym.backtest import alterations
@@ -241,3 +243,11 @@ def test_an_alteration_changes_the_future_and_only_that(lab, name):
     assert altered != knowledge
     assert altered.until(moment) == knowledge.until(moment)
     assert len(knowledge.outcomes) == len(PLACES) * (len(YEARS) - 1)
+
+
+def test_l8_a_series_that_seldom_changes_may_be_its_own_input(lab):
+    weeks = [(f"{date(2000, 1, 3) + timedelta(weeks=week)}", week // 16) for week in range(300)]
+    rows = [{"place": "rate", "time": day, "value": value} for day, value in weeks]
+    load_outcomes(lab.gym, table(as_csv(rows)), "margin", (), Dating(lag="9d"))
+    lab.load("rate", rows, ["place", "time"], known_at="time")
+    assert lab.backtest("model", reading("rate"), **SCREEN).void == []

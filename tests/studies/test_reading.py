@@ -15,6 +15,7 @@ from forecast_gym.backtest.knowledge import Knowledge
 from forecast_gym.book import view
 from forecast_gym.book.tables import History, version_of
 from forecast_gym.commands.load import Dating, Loading, load
+from forecast_gym.commands.load_outcomes import load_outcomes
 from forecast_gym.commands.read import read
 from forecast_gym.records.loads import TIME_FIELDS, Shape
 from forecast_gym.records.tables import read_table
@@ -214,3 +215,15 @@ def test_the_tiered_grid_sees_no_poll_before_it_was_entered(shared, tmp_path):
         assert questions == {own for own in entered if entered[own] <= at and ended[own] < at}
         held_back += sum(ended[own] < at < entered[own] for own in entered)
     assert held_back > 1000
+
+
+def test_loading_outcomes_again_cannot_change_what_a_past_date_saw(lab):
+    def codes(value, **dating):
+        rows = table(f"place,time,value,known\nnew,2010-11-01,{value},2010-12-24\n")
+        return [own.code for own in refusals_of(load_outcomes, lab.gym, rows, "margin", (), Dating(**dating))]
+
+    assert codes(1, lag="10d") == codes(1, lag="10d") == codes(1, lag="20d") == []
+    assert codes(2, lag="10d") == codes(1, lag="9d") == ["overwritten-row"]
+    assert codes(2, known_at="known") == codes(2, known_at="known") == []
+    seen = [rows_at(lab, "margin", f"2010-12-{day}T00:00:00Z") for day in (24, 25)]
+    assert [[row["value"] for row in rows] for rows in seen] == [["1"], ["2"]]

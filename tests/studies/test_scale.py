@@ -158,3 +158,26 @@ def test_the_elections_example(shared, tmp_path):
     )
     assert run_json("holdout", cwd=tmp_path / "gym")["cycles"][-1]["unsealed"]
     assert run_json("verify", cwd=tmp_path / "gym")["refusals"] == []
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_warm_state_may_hold_the_models_own_classes(lab, workers):
+    lab.write(
+        """
+        from dataclasses import dataclass
+
+        @dataclass
+        class State:
+            width: int
+
+        def model(view, targets, warm=None):
+            return plain(view, targets, ({} if warm is None else warm).setdefault("state", State(4)).width)
+
+        def unsaved(view, targets, warm=None):
+            warm["state"] = lambda: 4
+            return []
+        """
+    )
+    report = lab.backtests("model", "unsaved", workers=workers, screen=1)
+    assert report.backtests[0].overall.metrics["width"].value == 8
+    assert "only what can be pickled" in report.refusals[0].problem

@@ -92,7 +92,8 @@ def test_a_tuned_setting_is_chosen_from_what_was_scored_by_each_date(lab):
     assert [next(iter(own.chosen))[-2] for own in result.cycles] == list("01111122")
     assert result.live_model == "models.py:model(shift=2)"
     screened = lab.backtest("model(shift=tune(0, 1, 2))", cycles=["2016"])
-    assert (screened.cycles[0].chosen, lab.cycles()["2015"].looks) == ({"model(shift=1)": 2}, 1)
+    assert screened.cycles[0].chosen == {"model(shift=1)": 2}
+    assert [lab.cycles()[year].looks for year in ("2015", "2016", "2017")] == [2, 2, 1]
 
 
 def test_headline_calibration_is_restricted_by_likelihood_share(lab):
@@ -208,3 +209,15 @@ def test_the_winner_enters_a_live_round_without_a_changed_line(lab):
     sealed = run_json("seal", "r1", "--model", "models.py:polled(width=2)", "--as", "elm", cwd=lab.folder)
     with open(sealed["kept_at"]) as reveal:
         assert reveal.read().count("interval,1/5,5|9\n") == len(PLACES)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_model_and_a_feature_may_return_data_frames(lab, library):
+    code = f"""
+    import datetime, {library}
+
+    @features(widths=lambda view: {library}.DataFrame({{"width": [13], "known_at": [datetime.datetime(2000, 1, 1)]}}))
+    def model(view, targets):
+        return {library}.DataFrame(plain(view, targets, int(view.table("widths")[0]["width"])))
+    """
+    assert lab.backtest("model", code, screen=1).overall == lab.backtest("plain", screen=1).overall

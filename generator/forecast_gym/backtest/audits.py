@@ -77,16 +77,18 @@ def outcomes_in(name: str, history: History, knowledge: Knowledge, series: str) 
 
 
 def _with_next_outcome(history: History, knowledge: Knowledge, series: str) -> Sequence[tuple[Row, float]]:
-    first: dict[tuple[tuple[str, ...], Time], tuple[Time, float]] = {}
-    for known_at, name, subject, time, value, _ in knowledge.outcomes:
+    """Each row with the outcome of the next time after it. One that has not changed can be known honestly."""
+    first: dict[tuple[tuple[str, ...], Time], float] = {}
+    for _, name, subject, time, value, _ in knowledge.outcomes:
         if name == series and is_canonical(value):
-            first.setdefault((subject, time), (known_at, float(value)))
-    coming = defaultdict(list)
-    for (subject, _), known in first.items():
-        coming[subject].append(known)
+            first.setdefault((subject, time), float(value))
+    by_subject = defaultdict(list)
+    for (subject, time), number in sorted(first.items()):
+        by_subject[subject].append((time, number))
     keys, pairs = knowledge.subject_keys.get(series, ()), []
     for since, _, row, withdrawn in history.versions:
-        own = coming.get(tuple(row[key] for key in keys), [])
-        if not withdrawn and (at := bisect_right(own, (since, np.inf))) < len(own):
+        own = by_subject.get(tuple(row[key] for key in keys), [])
+        at = bisect_right(own, (since, np.inf))
+        if not withdrawn and at < len(own) and (at == 0 or own[at][1] != own[at - 1][1]):
             pairs.append((row, own[at][1]))
     return pairs

@@ -17,7 +17,8 @@ class Job(NamedTuple):
     purpose: str
     # Called only if the fit is not saved already. The worker gets just the part that was known at the date.
     knowledge: Callable[[], Knowledge]
-    warm: dict[str, object] | None = None
+    # What the fit before it left, pickled: empty at the start of a cycle, and None for a cold fit.
+    warm: bytes | None = None
 
     @property
     def name(self) -> str:
@@ -31,7 +32,7 @@ class Fit(NamedTuple):
     tables_read: frozenset[str]
     # The files and hosts that it reached around its View.
     outside: frozenset[str]
-    warm: dict[str, object] | None
+    warm: bytes | None
 
 
 class Fitter(Protocol):

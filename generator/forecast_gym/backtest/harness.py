@@ -59,10 +59,15 @@ def plan_of(book: Book, state: StudyState, study: Study, design: Design, cycles:
     return Plan(state, study, design, cycles, folds, knowledge, Slicer(study, knowledge), scorer)
 
 
+def tuned_on(plan: Plan) -> tuple[str, ...]:
+    """A tuned model is scored on every open cycle up to its last, so that its choice has a past to rest on."""
+    names = [name for name, cycle in plan.state.cycles.items() if not cycle.sealed]
+    return tuple(names[: 1 + max(map(names.index, plan.cycles))])
+
+
 def evaluate(plan: Plan, model: Reference, fitter: Fitter) -> Evaluated:
     free = fitter.parameters - {*model.settings, *model.tuned}
-    open_cycles = [name for name, cycle in plan.state.cycles.items() if not cycle.sealed]
-    dates = dates_of(plan.study, open_cycles if model.tuned else plan.cycles)
+    dates = dates_of(plan.study, tuned_on(plan) if model.tuned else plan.cycles)
     walk_it = partial(walk, plan.study, model, plan.knowledge, plan.folds, dates, fitter)
     walked, costs, notes = walk_it(warm=WARM in free), [], []
     checked = _checked(walked.steps, plan.study.checks)

@@ -82,9 +82,9 @@ def _apart(chains: list[list[Job]], fitter: Fitter) -> list[tuple[Job, Fit]]:
 def _in_chains(chains: list[list[Job]], fitter: Fitter) -> list[tuple[Job, Fit]]:
     """Each fit starts from what the one before it in its cycle left. The cycles go side by side."""
     fitted: list[tuple[Job, Fit]] = []
-    states: dict[int, dict[str, object] | None] = {}
+    states: dict[int, bytes | None] = {}
     for wave in zip_longest(*chains):
-        jobs = {chain: job._replace(warm=states.get(chain) or {}) for chain, job in enumerate(wave) if job}
+        jobs = {chain: job._replace(warm=states.get(chain) or b"") for chain, job in enumerate(wave) if job}
         fits = fitter.fit(list(jobs.values()), "Fitting", len(fitted), sum(map(len, chains)))
         for (chain, job), fit in zip(jobs.items(), fits, strict=True):
             states[chain] = fit.warm

@@ -21,7 +21,7 @@ from forecast_gym.records.experiments import (
 )
 from forecast_gym.records.observations import subject_keys
 from forecast_gym.records.runs import Asked, Run
-from forecast_gym.records.times import Time
+from forecast_gym.records.times import END_OF_TIME, Time
 
 Status = Literal["sealed", "validation", "burned"]
 
@@ -58,6 +58,8 @@ class BatchState:
     moment: Moment
     runs: dict[tuple[str, Design], Callable[[], Run]] = field(default_factory=dict)
     decided: tuple[Decision, Moment] | None = None
+    # For each specification: whether its first look at these cycles since registration was this batch's own.
+    first_seen_here: dict[str, bool] = field(default_factory=dict)
 
 
 class Reign(NamedTuple):
@@ -87,6 +89,7 @@ class StudyState:
     def __init__(self, name: str) -> None:
         self.name = name
         self.steps: list[Taken] = []
+        self._sealed_from = END_OF_TIME
         self.targets: dict[Asked, dict[str, str]] = {}
         self.cycles: dict[str, CycleState] = {}
         self.batches: dict[str, BatchState] = {}
@@ -104,6 +107,9 @@ class StudyState:
                 for cycle in (self.cycles[name] for name in set(record.cycles)):
                     cycle.specifications.add(record.specification)
                     cycle.looks, cycle.first_evaluated = cycle.looks + 1, cycle.first_evaluated or moment.time
+                for name, held in self.batches.items():
+                    if set(record.cycles) & set(held.record.cycles):
+                        held.first_seen_here.setdefault(record.specification, name == record.batch)
             case Batch():
                 self.batches[record.name] = BatchState(record, self.study, moment)
             case Ran() if (look := self.look(record.look)) and look.batch:
@@ -116,10 +122,12 @@ class StudyState:
                 self.reigns[batch.family].append(Reign(entrant, record, moment))
 
     def _register(self, study: Study, now: Time) -> None:
-        """The latest complete cycle starts sealed, and so does any that is still to end."""
+        """The latest complete cycle starts sealed, and so does any that ends later, whenever it is added."""
         self.study, self.targets, ends = study, targets_by_name(study), cycle_ends(study)
-        latest = max((end for end in ends.values() if end <= now), default="")
-        self.cycles = {name: self.cycles.get(name) or CycleState(end >= latest) for name, end in ends.items()}
+        self._sealed_from = min(self._sealed_from, max((end for end in ends.values() if end <= now), default=now))
+        self.cycles = {
+            name: self.cycles.get(name) or CycleState(end >= self._sealed_from) for name, end in ends.items()
+        }
 
     def look(self, number: int) -> Look | None:
         record = self.steps[number - 1].record if 0 < number <= len(self.steps) else None

@@ -143,8 +143,9 @@ def _time_series_rows(book: Book, naming: Naming) -> Iterator[list[str]]:
         for subject, by_time in sorted(book.outcomes[name].items()) if naming.is_timed(series) else ():
             keys = dict(zip(book.subject_keys[name], subject, strict=True))
             for time, history in sorted(by_time.items()):
-                vintage = newest(history)
-                yield [*naming.outcome_cells(name, keys, time), (vintage and vintage.value) or ABSENT]
+                if not book.is_sealed(name, subject, time):
+                    vintage = newest(history)
+                    yield [*naming.outcome_cells(name, keys, time), (vintage and vintage.value) or ABSENT]
 
 
 def _notes(view: View, book: Book) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What a worker does: one fit, of fresh code, from a fixed random state, on what was known at its date."""
 
+import pickle
 import random
 import sys
 import threading
@@ -18,6 +19,7 @@ from forecast_gym.backtest.knowledge import Knowledge
 from forecast_gym.backtest.leaks import SHARE
 from forecast_gym.models.features import taken_apart
 from forecast_gym.records.answers import match
+from forecast_gym.records.model_rows import model_rows
 from forecast_gym.records.references import Reference
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.tables import table_of_records
@@ -37,7 +39,7 @@ class Task(NamedTuple):
     targets: list[Target]
     known: Knowledge
     takes_seed: bool
-    warm: dict[str, object] | None
+    warm: bytes | None
 
 
 @contextmanager
@@ -69,11 +71,17 @@ def _fit(task: Task) -> Fit:
     view, options = task.known.view(as_of), dict(task.model.settings)
     # The same seed for every model, so that two of them differ by less noise.
     with contained(as_of) as (seed, outside):
-        options = ({SEED: seed} if task.takes_seed else {}) | ({} if task.warm is None else {WARM: task.warm}) | options
-        given = taken_apart(function_in(task.code, task.model))[0](view, list(targets), **options)
-        if given is None:
-            raise TypeError("the model returned None; return or yield its rows, or none of them to abstain")
-        rows = list(given)
+        # After the model's own module has run, since the state may hold objects of its classes.
+        function, warm = (
+            taken_apart(function_in(task.code, task.model))[0],
+            pickle.loads(task.warm) if task.warm else {},
+        )
+        options = ({SEED: seed} if task.takes_seed else {}) | ({} if task.warm is None else {WARM: warm}) | options
+        rows = model_rows(function(view, list(targets), **options))
+        try:
+            left = None if task.warm is None else pickle.dumps(warm)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise TypeError(f"`warm` may hold only what can be pickled ({error})") from None
     positions = {target: position for position, target in enumerate(targets)}
     answers = match(table_of_records("its forecasts", rows), targets).answers if rows else []
     reported = msgspec.to_builtins(view.reported, enc_hook=_plain, str_keys=True)
@@ -84,7 +92,7 @@ def _fit(task: Task) -> Fit:
         reported,
         frozenset(view.tables_read),
         frozenset(outside),
-        task.warm,
+        left,
     )
 
 

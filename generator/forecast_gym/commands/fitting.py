@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -106,7 +105,7 @@ class Fitting:
 
     def _task(self, job: Job) -> Task:
         targets, known = job.date.targets(self._study), job.knowledge().until(job.date.as_of)
-        return Task(self._model.code, job.model, targets, known, SEED in self.parameters, deepcopy(job.warm))
+        return Task(self._model.code, job.model, targets, known, SEED in self.parameters, job.warm)
 
     def _failed(self, job: Job, why: str) -> Refused:
         details = [f"cycle {job.date.cycle}", *([f"without {job.fold}"] if job.fold else []), job.purpose]

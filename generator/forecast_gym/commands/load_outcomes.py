@@ -1,8 +1,9 @@
 """Load a series' past outcomes, each with the time at which it was known, so that backtests can learn from them."""
 
-from collections import defaultdict
+from collections.abc import Mapping
 from datetime import timedelta
 
+from forecast_gym.book.index import Book
 from forecast_gym.commands.drafts import logged
 from forecast_gym.commands.gym import Gym, choose_series
 from forecast_gym.commands.load import Dating
@@ -59,12 +60,8 @@ def load_outcomes(gym: Gym, table: Table, name: str, keys: tuple[str, ...], dati
             for row, line in lines.items()
             for refusal in (*row_refusals(row, series, now), *_follows_its_time(row))
         )
-        live, last, news = asked(book, series), defaultdict[object, str](str), []
-        for row in sorted(lines, key=lambda row: row.vintage):
-            held = {(own.value, own.known_at) for own in book.history(name, row.subject, row.time)}
-            if row[:2] not in live and last[row[:2]] != row.value and (row.value, row.vintage) not in held:
-                news.append(row)
-            last[row[:2]] = row.value
+        live = asked(book, series)
+        news = _news({row: line for row, line in lines.items() if row[:2] not in live}, name, book, table.name)
         if news:
             draft.add(observations_file(draft.entry, series, keys, news, {}), lambda _: table.name)
     notes = [f"{counted(missing, 'row')} without a value left out."] if missing else []
@@ -72,6 +69,28 @@ def load_outcomes(gym: Gym, table: Table, name: str, keys: tuple[str, ...], dati
         notes.append(f"{counted(skipped, 'row')} left out, because a round asks about each: `resolve` records those.")
     message = f"Loaded {counted(len(news), 'outcome')} of {name}." if news else "The ledger holds all of this already."
     return Report(message=message, files=list(draft.files), notes=[*notes, *draft.notes])
+
+
+def _news(lines: Mapping[Observation, int], series: str, book: Book, file: str) -> list[Observation]:
+    """A vintage may only follow those that were declared before, or it would change what past dates saw."""
+    news, refusals, last = [], [], dict[object, str]()
+    for row in sorted(lines, key=lambda row: row.vintage):
+        held = [own for own in book.history(series, row.subject, row.time) if own.known_at != own.recorded_at]
+        then = [own.value for own in held if own.known_at <= row.vintage]
+        if row.value != last.get(row[:2], then[-1] if then else None):
+            if held and row.vintage <= held[-1].known_at:
+                problem = (
+                    f"{', '.join((*row.subject, row.time))} is on record as {held[-1].value} from {held[-1].known_at}, "
+                    f"and this row says {row.value} from {row.vintage}."
+                )
+                remedy = "Date a revision when it was made, with --known-at; or use `resolve --correct`."
+                refusals.append(
+                    Refusal(code="overwritten-row", where=f"{file}:{lines[row]}", problem=problem, remedy=remedy)
+                )
+            news.append(row)
+            last[row[:2]] = row.value
+    raise_any(refusals)
+    return news
 
 
 def _follows_its_time(row: Observation) -> list[Refusal]:

@@ -79,7 +79,7 @@ def fewest_cycles(batch: int, target: Fraction) -> int:
     return next(count for count in range(1, 64) if Fraction(1, 2**count) <= target / batch)
 
 
-def certainty(values: Sequence[Fraction]) -> Fraction:
+def certainty(values: Sequence[Fraction], least_variance: Fraction = Fraction(0)) -> Fraction:
     """(1 - 2p) squared, for Student's one-sided p that the mean is above zero; 0 if it is not.
 
     With even degrees of freedom this is rational (Abramowitz and Stegun, 26.7.4), so odd ones are rounded up.
@@ -87,7 +87,7 @@ def certainty(values: Sequence[Fraction]) -> Fraction:
     count, total = len(values), sum(values, Fraction(0))
     if total <= 0:
         return Fraction(0)
-    freedom, variance = count - count % 2, bootstrap_variance(values) * count / (count - 1)
+    freedom, variance = count - count % 2, max(bootstrap_variance(values) * count / (count - 1), least_variance)
     cosine_squared = freedom * variance / (freedom * variance + (total / count) ** 2)
     series, term = Fraction(0), Fraction(1)
     for step in range(1, freedom // 2 + 1):

@@ -1,17 +1,20 @@
 """Features that are built once from a whole history, and that a backtest's canaries can therefore rebuild."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import wraps
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, wraps
 from typing import Any
 
 from forecast_gym.book.tables import History, version_of
 from forecast_gym.book.view import View
 from forecast_gym.records.loads import Shape
+from forecast_gym.records.model_rows import model_rows
+from forecast_gym.records.spellings import as_of_time
 from forecast_gym.records.targets import Target
-from forecast_gym.records.times import instant
 
 # Gives rows that each say when they could have been known, in `known_at`. A later row with the same `key` supersedes.
-Builder = Callable[[View], Iterable[Mapping[str, object]]]
+Builder = Callable[[View], object]
+
+_moment = lru_cache(maxsize=4096)(as_of_time)
 
 
 def features(**builders: Builder) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -39,10 +42,10 @@ def build_features(builders: Mapping[str, Builder], view: View) -> dict[str, His
     built: dict[str, History] = {}
     for name, builder in builders.items():
         versions = []
-        for number, given in enumerate(builder(view.with_tables(built))):
-            row = {column: "" if cell is None else str(cell) for column, cell in given.items()}
+        for number, given in enumerate(model_rows(builder(view.with_tables(built)))):
+            row = {column: cell or "" for column, cell in given.items()}
             try:
-                instant(known_at := row.get("known_at", ""))
+                known_at = _moment(row.get("known_at", ""))
             except ValueError as error:
                 raise ValueError(f"each row of the feature {name} needs a `known_at`, and {error}") from None
             versions.append(version_of((row["key"],) if "key" in row else ("", str(number)), row, known_at, known_at))

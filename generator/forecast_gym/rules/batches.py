@@ -1,6 +1,7 @@
 """Rules for batches of challengers: registered first, decided whole, and the only way to a new champion."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from forecast_gym.book.index import Book
 from forecast_gym.book.state import Moment
@@ -114,7 +115,8 @@ def decided_now(batch: BatchState, state: StudyState, book: Book) -> Decision:
         raise refused("incomplete-batch", problem, f"Run `forecast-gym gate {state.name} {record.name}`.")
     runs = {key: read() for key, read in batch.runs.items()}
     burned = any(state.cycles[name].status == "burned" for name in record.cycles)
-    return decide(Evidence(batch.study, record, runs, lambda asked: book.studied(batch.study.series, asked), burned))
+    elsewhere = frozenset(specification for specification, here in batch.first_seen_here.items() if not here)
+    return decide(Evidence(batch.study, record, runs, partial(book.studied, batch.study.series), burned, elsewhere))
 
 
 def decision_refusals(decision: Decision, state: StudyState, book: Book) -> Iterator[Refusal]:

@@ -1,6 +1,5 @@
 """Whether a challenger is worse calibrated than the champion, in any slice or in the tail."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -9,13 +8,22 @@ from forecast_gym.exact.forms import claim
 from forecast_gym.exact.scores import Score
 from forecast_gym.exact.significance import certainty, holm
 
-# In fewer cycles a slice has no standard error worth the name.
-MIN_CYCLES = 3
+# The first cycle only sets the signs, and fewer than three more give no standard error worth the name.
+MIN_CYCLES = 4
 TAIL_ALPHA = "1/10"
 _BINS = 10
 
-# A bin, and what happened in it minus what was claimed.
-Gap = tuple[int, Fraction]
+
+class Gap(NamedTuple):
+    """What happened minus what was claimed, and the variance that this would have if the claim were true."""
+
+    bin: int
+    size: Fraction
+    variance: Fraction
+
+
+def _gap(bin_: int, happened: int, claimed: Fraction) -> Gap:
+    return Gap(bin_, happened - claimed, claimed * (1 - claimed))
 
 
 class Pair(NamedTuple):
@@ -34,10 +42,10 @@ def gaps(score: Score, alpha: str) -> Iterator[Gap]:
         for position, value in enumerate(score.chances.values):
             in_category = position == score.happened if kind == "pmf" else position >= score.happened
             happened = score.happened if kind == "probability" else in_category
-            yield min(value * _BINS // one, _BINS - 1), happened - Fraction(value, one)
+            yield _gap(min(value * _BINS // one, _BINS - 1), happened, Fraction(value, one))
     elif score.form.intervals:
         own = claim(score.form, alpha) or min(score.form.intervals, key=lambda a: _distance(a, alpha))
-        yield 0, score.covers(own) - 1 + Fraction(own)
+        yield _gap(0, score.covers(own), 1 - Fraction(own))
 
 
 def _distance(alpha: str, wanted: str) -> tuple[Fraction, Fraction]:
@@ -46,20 +54,33 @@ def _distance(alpha: str, wanted: str) -> tuple[Fraction, Fraction]:
 
 def tail_gaps(score: Score) -> Iterator[Gap]:
     """The 90% interval, or the probabilities within a tenth of 0 or 1. Other probabilities count as no gap."""
-    for bin_, gap in gaps(score, TAIL_ALPHA):
-        yield bin_, gap if bin_ in (0, _BINS - 1) else Fraction(0)
+    for gap in gaps(score, TAIL_ALPHA):
+        yield gap if gap.bin in (0, _BINS - 1) else Gap(gap.bin, Fraction(0), Fraction(0))
 
 
-def _errors(by_cycle: Mapping[str, list[Gap]]) -> list[Fraction]:
-    """One figure a cycle, whose mean is the calibration error: each bin's sign is fixed by all cycles together."""
-    shares: list[dict[int, Fraction]] = []
+def _errors(by_cycle: Mapping[str, list[Gap]]) -> list[tuple[Fraction, Fraction]]:
+    """For each cycle after the first, its calibration error and that error's variance if the model is calibrated.
+
+    A bin's sign comes from the cycles before. Taken from the same outcomes, it would turn noise into error.
+    """
+    errors, so_far = [], [Fraction(0)] * _BINS
     for own in by_cycle.values():
-        sums: dict[int, Fraction] = defaultdict(Fraction)
-        for bin_, gap in own:
-            sums[bin_] += gap
-        shares.append({bin_: total / len(own) for bin_, total in sums.items()})
-    signs = {bin_: 1 if sum(own.get(bin_, 0) for own in shares) >= 0 else -1 for bin_ in range(_BINS)}
-    return [sum((signs[bin_] * share for bin_, share in own.items()), Fraction(0)) for own in shares]
+        sizes, variances = [Fraction(0)] * _BINS, [Fraction(0)] * _BINS
+        for gap in own:
+            sizes[gap.bin] += gap.size
+            variances[gap.bin] += gap.variance
+        signed = [bin_ for bin_ in range(_BINS) if so_far[bin_]]
+        error = sum((sizes[bin_] if so_far[bin_] > 0 else -sizes[bin_] for bin_ in signed), Fraction(0))
+        errors.append((error / len(own), sum((variances[bin_] for bin_ in signed), Fraction(0)) / len(own) ** 2))
+        so_far = [total + size / len(own) for total, size in zip(so_far, sizes, strict=True)]
+    return errors[1:]
+
+
+def _growth(before: Mapping[str, list[Gap]], after: Mapping[str, list[Gap]]) -> Fraction:
+    """A few cycles can agree by luck, as when a rare event never comes, so chance alone sets a floor on the error."""
+    old, new = _errors(before), _errors(after)
+    floor = sum((variance for _, variance in new), Fraction(0)) / len(new) ** 2
+    return certainty([error - other for (other, _), (error, _) in zip(old, new, strict=True)], floor)
 
 
 def _certainties(
@@ -72,11 +93,7 @@ def _certainties(
             sides = groups.setdefault(f"{name} ({'probabilities' if pair.champion.chances else 'coverage'})", ({}, {}))
             for side, own in zip(sides, both, strict=True):
                 side.setdefault(pair.cycle, []).extend(own)
-    return {
-        name: certainty([new - old for old, new in zip(_errors(before), _errors(after), strict=True)])
-        for name, (before, after) in groups.items()
-        if len(before) >= MIN_CYCLES
-    }
+    return {name: _growth(*sides) for name, sides in groups.items() if len(sides[0]) >= MIN_CYCLES}
 
 
 def worse_slices(pairs: Sequence[Pair], alpha: str) -> tuple[int, list[str]]:

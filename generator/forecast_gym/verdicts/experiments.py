@@ -16,7 +16,7 @@ from forecast_gym.verdicts.deterioration import MIN_CYCLES
 from forecast_gym.verdicts.promotion import ZERO_PLACES
 
 RULES = {
-    "valid": "Its run and the champion's passed every canary, and it answered all that the champion did",
+    "valid": "It met these cycles in this batch first, passed every canary, and answered all that the champion did",
     "citable": "None of the batch's cycles is burned",
     "favoured": "The mean difference over cycles favours it",
     "gain": "That mean exceeds its paired bootstrap standard error",

@@ -38,6 +38,8 @@ class Evidence(NamedTuple):
     runs: Mapping[tuple[str, Design], Run]
     outcome: Callable[[Asked], str | None]
     burned: bool
+    # Those evaluated on these cycles by a backtest or another batch first, which would let only winners be gated.
+    seen_elsewhere: frozenset[str] = frozenset()
 
 
 class _Compared(NamedTuple):
@@ -53,6 +55,8 @@ def decide(evidence: Evidence) -> Decision:
     champion = {design: _scores(evidence, batch.champion, design) for design in batch.designs}
 
     def compared(entrant: Entrant, design: Design, column: str) -> _Compared:
+        if entrant.specification in evidence.seen_elsewhere:
+            return _Compared("It was evaluated outside this batch first.")
         for whose, own in (("The champion's", batch.champion), ("Its", entrant)):
             if evidence.runs[own.specification, design].void:
                 return _Compared(f"{whose} run is void.")

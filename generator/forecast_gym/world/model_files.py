@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -19,12 +19,14 @@ from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.world.inputs import read_input
 
 MAX_CODE_BYTES = 2**22
+# Through these, code can reach a name that it never spells.
+_REFLECTION = frozenset({"globals", "vars", "eval", "exec"})
 
 
 class Code(NamedTuple):
     """All that a worker needs to run a model, with no shared disk."""
 
-    # The model's file and those beside it that it imports, by module name. Empty for an installed module.
+    # The model's file and the files and packages beside it that it imports, by path. Empty for an installed module.
     sources: Mapping[str, str]
     module: str
     folder: str
@@ -37,12 +39,14 @@ def read_code(reference: Reference, base: Path) -> Code:
         if not reference.is_file:
             return Code({}, reference.where, "", _installed_digest(reference.where))
         file = (base / reference.where).resolve()
-        sources, waiting = dict[str, str](), [file]
-        while waiting:
-            if (own := waiting.pop()).stem not in sources:
-                sources[own.stem] = importlib.util.decode_source(read_input(own, MAX_CODE_BYTES))
-                waiting += _beside(ast.parse(sources[own.stem], own.name), file.parent)
-        return Code(sources, file.stem, str(file.parent), _digest(sources, file, reference.function))
+        root = next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
+        path, source = file.relative_to(root).as_posix(), _source(file)
+        sources = _sources([path.partition("/")[0].removesuffix(".py")], root)
+        # A file in a package may reach any of it through a relative import.
+        reached = _reached(source, reference.function) if root == file.parent else [source]
+        imported = _sources(_imported("\n".join(reached)), root) if root == file.parent else sources
+        module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        return Code(sources, module, str(root), sha256(to_json([reached, imported])))
     except (ImportError, SyntaxError, ValueError) as error:
         raise _unusable(reference, error) from error
 
@@ -92,17 +96,36 @@ def _unusable(reference: Reference, error: Exception) -> Refused:
 
 
 def _run(code: Code, name: str, loaded: dict[str, ModuleType]) -> ModuleType:
-    def importing(wanted: str, *arguments: Any, **options: Any) -> ModuleType:
-        if wanted in code.sources:
-            return loaded.get(wanted) or _run(code, wanted, loaded)
-        return builtins.__import__(wanted, *arguments, **options)
+    def importing(wanted: str, scope: Any = None, _: Any = None, fromlist: Any = (), level: int = 0) -> ModuleType:
+        if level:
+            wanted = importlib.util.resolve_name("." * level + wanted, scope["__package__"])
+        if not _is_among(top := wanted.partition(".")[0], code):
+            return builtins.__import__(wanted, scope, None, fromlist)
+        for own in (wanted, *(f"{wanted}.{part}" for part in fromlist or () if _is_among(f"{wanted}.{part}", code))):
+            _run(code, own, loaded)
+        return loaded[wanted if fromlist else top]
 
-    # Registered under a name of its own, because dataclasses and pickle look a class's module up.
-    module = loaded[name] = sys.modules[f"_model_{name}"] = ModuleType(f"_model_{name}")
-    file = str(Path(code.folder, f"{name}.py"))
-    vars(module).update(__file__=file, __model__=True, __builtins__=vars(builtins) | {"__import__": importing})
-    exec(_compiled(code.sources[name], file), vars(module))
-    return module
+    parent, _, last = name.rpartition(".")
+    package = _run(code, parent, loaded) if parent else None
+    if name not in loaded:
+        if not _is_among(name, code):
+            raise ModuleNotFoundError(f"No module named {name!r}")
+        stem = name.replace(".", "/")
+        path = f"{stem}.py" if f"{stem}.py" in code.sources else f"{stem}/__init__.py"
+        # Registered under a name of its own, because dataclasses and pickle look a class's module up.
+        alias, file = f"_model_{name.replace('.', '__')}", str(Path(code.folder, path))
+        module = loaded[name] = sys.modules[alias] = ModuleType(alias)
+        vars(module).update(__file__=file, __package__=parent if path == f"{stem}.py" else name, __model__=True)
+        vars(module).update(__builtins__=vars(builtins) | {"__import__": importing})
+        exec(_compiled(code.sources.get(path, ""), file), vars(module))
+        if package:
+            setattr(package, last, module)
+    return loaded[name]
+
+
+def _is_among(name: str, code: Code) -> bool:
+    stem = name.replace(".", "/")
+    return any(path == f"{stem}.py" or path.startswith(f"{stem}/") for path in code.sources)
 
 
 @lru_cache(maxsize=64)
@@ -110,29 +133,49 @@ def _compiled(source: str, file: str) -> CodeType:
     return compile(source, file, "exec")
 
 
-def _beside(tree: ast.AST, folder: Path) -> Iterator[Path]:
-    for node in ast.walk(tree):
+def _source(file: Path) -> str:
+    return importlib.util.decode_source(read_input(file, MAX_CODE_BYTES))
+
+
+def _imported(source: str, file: str = "") -> Iterator[str]:
+    """The first part of each name that it imports."""
+    for node in ast.walk(ast.parse(source, file)):
         names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
-        yield from (file for name in names if (file := folder / f"{name}.py").is_file())
+        names += [node.module] if isinstance(node, ast.ImportFrom) and node.module and not node.level else []
+        yield from (name.partition(".")[0] for name in names)
 
 
-def _digest(sources: Mapping[str, str], file: Path, function: str) -> str:
-    """Of the statements that the function can reach, so that adding a rival to its file does not change it."""
-    source = sources[file.stem]
+def _sources(names: Iterable[str], root: Path) -> dict[str, str]:
+    """The files and whole packages of these names in a folder, and those there that they import in turn."""
+    sources, waiting = dict[str, str](), list(names)
+    while waiting:
+        folder, file = root / waiting[-1], root / f"{waiting.pop()}.py"
+        # A folder with no __init__.py gives way to a library of its name, as it does in Python.
+        is_package = (folder / "__init__.py").is_file() or (
+            folder.is_dir() and not importlib.util.find_spec(folder.name)
+        )
+        for own in [file] if file.is_file() else sorted(folder.rglob("*.py")) if is_package else []:
+            if (path := own.relative_to(root).as_posix()) not in sources:
+                sources[path] = _source(own)
+                waiting += _imported(sources[path], own.name)
+    return sources
+
+
+def _reached(source: str, function: str) -> list[str]:
+    """The statements that a function can reach, so that adding a rival to its file does not change its hash."""
     statements, reached, needed = ast.parse(source).body, set[ast.stmt](), {function}
     while found := [s for s in statements if s not in reached and ((n := _defines(s)) is None or n & needed)]:
         reached.update(found)
         needed.update(node.id for statement in found for node in ast.walk(statement) if isinstance(node, ast.Name))
-    kept = [statement for statement in statements if statement in reached]
+    if needed & _REFLECTION:
+        return [source]
     lines = source.split("\n")
-    texts = [lines[min(own.lineno for own in (s, *getattr(s, "decorator_list", ()))) - 1 : s.end_lineno] for s in kept]
-    imported, waiting = dict[str, str](), [own for statement in kept for own in _beside(statement, file.parent)]
-    while waiting:
-        if (name := waiting.pop().stem) not in imported:
-            imported[name] = sources[name]
-            waiting += _beside(ast.parse(sources[name]), file.parent)
-    return sha256(to_json([texts, imported]))
+    spans = (
+        (min(own.lineno for own in (s, *getattr(s, "decorator_list", ()))), s.end_lineno)
+        for s in statements
+        if s in reached
+    )
+    return ["\n".join(lines[first - 1 : last]) for first, last in spans]
 
 
 def _defines(statement: ast.stmt) -> set[str] | None:
@@ -151,9 +194,13 @@ def _defines(statement: ast.stmt) -> set[str] | None:
 
 
 def _installed_digest(module: str) -> str:
-    """Of the module, and of the files beside it if it is in a package."""
-    found = importlib.util.find_spec(module)
-    if not found or not found.origin or not found.has_location:
-        raise ImportError(f"there is no module {module}, and a file's name must end in .py")
-    files = sorted(Path(found.origin).parent.glob("*.py")) if found.parent else [Path(found.origin)]
-    return sha256(to_json([module, [sha256(file.read_bytes().replace(b"\r\n", b"\n")) for file in files]]))
+    """Of its whole package. Our own models never change their output, so an upgrade must not change their hash."""
+    top = module.partition(".")[0]
+    found = importlib.util.find_spec(top)
+    if not found:
+        raise ImportError(f"no module {top} is installed; name a file by its path, ending in .py")
+    folders = [] if top == __name__.partition(".")[0] else found.submodule_search_locations
+    files = (
+        [Path(found.origin or "")] if folders is None else sorted(f for own in folders for f in Path(own).rglob("*.py"))
+    )
+    return sha256(to_json([module, [_source(file) for file in files]]))
