@@ -111,7 +111,7 @@ def test_a_lead_is_real_only_once_the_test_says_so(rounds, rival, answer, tied):
         }
         story.play(forecasts, {"oslo": "12" if number % 4 == 0 else "16"}, f"r{number}")
     (board,) = boards(story)
-    assert headline(board)[1:3] == ("elm leads", answer)
+    assert headline(board)[:2] == ("elm leads", answer)
     assert [is_tied(board, row) for row in board.proposers] == [tied, tied]
 
 

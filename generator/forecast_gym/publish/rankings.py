@@ -86,7 +86,6 @@ def _sliced(source: Field, own: list[Ranking]) -> Iterator[tuple[str, Ranking, l
 
 
 class Headline(NamedTuple):
-    leaders: list[str]
     title: str
     # Whether the lead is real: in a word or three, then why.
     answer: str = ""
@@ -99,15 +98,15 @@ def headline(own: Board) -> Headline:
     if not ranked:
         scored = any(row.n for row in own.proposers)
         return Headline(
-            [], "Nobody is ranked yet" if scored else "Nothing has been scored yet", reason=own.summary * scored
+            "Nobody is ranked yet" if scored else "Nothing has been scored yet", reason=own.summary * scored
         )
     first = [row.name for row in ranked if row.rank == 1]
     title = f"{first[0]} leads" if len(first) == 1 else f"{wording.listed(first)} share first place"
     close = [row for row in ranked[1:] if not clearly_behind(row)]
     if len(ranked) == 1:
-        return Headline(first, title, "There is no rival yet.", "It is the only ranked proposer.")
+        return Headline(title, "There is no rival yet.", "It is the only ranked proposer.")
     if not close:
-        return Headline(first, title, "Yes.", "Its lead over every other ranked proposer is more than noise.", True)
+        return Headline(title, "Yes.", "Its lead over every other ranked proposer is more than noise.", True)
     versus = [row.versus_leader for row in close if row.versus_leader]
     if versus and not any(own.interval for own in versus):
         longest = max(versus, key=lambda own: own.rounds)
@@ -116,9 +115,9 @@ def headline(own: Board) -> Headline:
         of_all = f" of the {own.rounds:,} here" if 2 * longest.rounds <= own.rounds else ""
         needs = f"A test needs {counted(needed, 'round')} shared with a rival"
         reason = f"{needs}, and it has {longest.rounds:,}{of_all}. The order may be luck."
-        return Headline(first, title, "Too early to tell.", reason)
+        return Headline(title, "Too early to tell.", reason)
     reason = f"It is not distinguishable from {wording.listed([row.name for row in close])}: the gap may be noise."
-    return Headline(first, title, "Not proven.", reason)
+    return Headline(title, "Not proven.", reason)
 
 
 def is_tied(own: Board, row: Standing) -> bool:

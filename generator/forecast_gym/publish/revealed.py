@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from forecast_gym.book.state import RoundState, Sealed
 from forecast_gym.exact.forms import SEPARATOR, Form, Kind, claim, form
+from forecast_gym.exact.numbers import percent
 from forecast_gym.records.canonical import from_csv
 from forecast_gym.records.targets import Result, Target
-from forecast_gym.verdicts.certificates import percent
 
 _BINDING_LINES = 5
 _Places = tuple[int, int]
@@ -38,7 +38,7 @@ class Stated(Struct, gc=False):
 def _layout(kind: Kind, at: str, count: int, series_alpha: str) -> Layout:
     shape = form(kind, at)
     if kind == "interval":
-        return Layout(shape, percent(at), (0, -1), None, (1, 1) if count == 3 else (0, 1))
+        return Layout(shape, percent(at), (0, -1), None, shape.middle_of(count))
     alpha = claim(shape, series_alpha)
     if kind == "sample":
         alpha = series_alpha if series_alpha in shape.intervals else "1/5"

@@ -9,7 +9,7 @@ from typing import Any
 
 import altair as alt
 
-INK, FAINT, GRID, PAPER = "var(--ink)", "var(--faint)", "var(--grid)", "var(--paper)"
+INK, FAINT, GRID = "var(--ink)", "var(--faint)", "var(--grid)"
 MAIN, BAD = "var(--c1)", "var(--bad)"
 
 _NUMBER = (

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from forecast_gym.book.state import Sealed
+from forecast_gym.exact.numbers import percent
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import Time
 from forecast_gym.verdicts.board import Board, Standing, clearly_behind
-from forecast_gym.verdicts.certificates import percent
 from forecast_gym.verdicts.metrics import SCORE_NAMES
 
 NOTHING = "\N{EN DASH}"

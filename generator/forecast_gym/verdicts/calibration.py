@@ -5,9 +5,10 @@ from fractions import Fraction
 import numpy as np
 from msgspec import Struct
 
+from forecast_gym.exact.chances import chance_below_and_at
 from forecast_gym.exact.resampling import uniforms
 from forecast_gym.verdicts.blocks import MIN_BOOTSTRAP_BLOCKS, Estimate, Floats, Integers, band
-from forecast_gym.verdicts.metrics import Sample, chance_below_and_at, is_ordered
+from forecast_gym.verdicts.metrics import Sample, is_ordered
 
 PIT_BINS = 10
 _CURVE_POINTS = 51
