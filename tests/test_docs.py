@@ -6,7 +6,7 @@ import re
 from forecast_gym.records.settings import Schedule, Series, Settings, Source
 from support import ROOT, run
 
-DOCS = {file: file.read_text() for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+DOCS = {file: file.read_text() for file in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]}
 
 
 def test_every_refusal_code_is_listed():
@@ -23,10 +23,11 @@ def test_every_setting_is_described():
 
 def test_every_link_leads_somewhere():
     for file, text in DOCS.items():
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub("(?s)```.*?```", "", text)):
             target = (file.parent / path).resolve() if path else file
             assert target.exists(), (file, path)
-            assert not anchor or re.search(f"(?im)^#+ {anchor.replace('-', '.')}$", DOCS[target]), (file, anchor)
+            headings = re.findall("(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings], (file, anchor)
 
 
 def test_every_command_and_flag_shown_exists():

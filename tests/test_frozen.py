@@ -1,4 +1,4 @@
-"""Made-up ledgers in each released format, which between them hold every kind of record. Never write these files again."""
+"""Made-up ledgers that between them hold every kind of record of each released format. Never write them again."""
 
 from typing import get_args
 

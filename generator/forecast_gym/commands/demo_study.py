@@ -46,5 +46,5 @@ def demo_study(gym: Gym, series: str, history: Table) -> None:
     register(gym, _STUDY, _BATCH_FILE, Path(f"{_BATCH}.yaml"))
     for own in gate(gym, _STUDY, _BATCH, (), Machines()).experiment.challengers:
         if own.status == "passed":
-            promote(gym, _STUDY, _BATCH, own.name, "none: this is a demonstration, and nobody reviewed it")
+            promote(gym, _STUDY, _BATCH, own.name, "placeholder (a demonstration, which nobody reviewed)")
             break

@@ -14,6 +14,7 @@ from forecast_gym.commands.seal import Modelled, Sealing, require_a_keeper, requ
 from forecast_gym.commands.status import open_rounds
 from forecast_gym.commands.submit import Upstream, submit
 from forecast_gym.records import paths
+from forecast_gym.records.model_rows import model_rows
 from forecast_gym.records.names import counted
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.reveals import ABSTAINED
@@ -85,7 +86,7 @@ class Entering:
         require_open(record, now)
         try:
             with redirect_stdout(sys.stderr):
-                rows = [dict(row) for row in self._model(as_of(book, now), list(state.targets))]  # type: ignore[attr-defined]
+                rows = model_rows(self._model(as_of(book, now), list(state.targets)))
         except (Exception, SystemExit) as error:
             problem = f"The model failed on {record.id}: {described(error)}."
             remedy = "A model takes a view and targets, and returns a dict for each row, or no rows to abstain."

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from forecast_gym.book.state import RoundState, Sealed
 from forecast_gym.book.view import View
+from forecast_gym.models.absences import absences
 from forecast_gym.publish import routes, wording
 from forecast_gym.publish.gists import Gists
 from forecast_gym.publish.receipts import asked_in, receipt_page
@@ -56,12 +57,14 @@ def round_pages(
     entries = {added.path: logged.entry.number for logged in view.log() for added in logged.entry.files}
     for state in view.rounds():
         asked, page = asked_in(view, state, entries), series[state.record.series.name]
+        answered = {}
         for sealed in state.commits:
             revealed = Revealed(read, sealed) if sealed.revealed else None
             yield receipt_page(theme, view, sealed, revealed, asked)
             if revealed:
                 page.add(state, sealed.proposer, revealed.stated.values())
                 gists.add(sealed, revealed.stated.values())
+                answered[sealed.proposer] = {own.target for own in revealed.stated.values()}
         commits = sorted(state.commits, key=lambda sealed: (sealed.proposer.lower(), sealed.seq))
         yield theme.render(
             routes.round_page(state.record.id),
@@ -69,6 +72,7 @@ def round_pages(
             state=state,
             stage=stage(view, state),
             series_path=page.path,
+            absences=absences(view, state, answered),
             entered=[entered(view, sealed) for sealed in commits],
             targets=[(asked[target], view.outcome(target)) for target in state.targets[:SHOWN_TARGETS]],
         )

@@ -26,7 +26,7 @@ RULES = {
     "tail": "Its tail is not significantly worse calibrated",
     "mechanism": "It states why it should improve",
     "complexity": "Its complexity is within the budget, and documented",
-    "review": "An adversarial review tried to break it, and failed",
+    "review": "It is promoted with the id of an adversarial review",
 }
 
 
