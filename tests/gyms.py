@@ -11,8 +11,8 @@ from forecast_gym.commands.init import create
 from forecast_gym.commands.open_round import open_round, plan_from
 from forecast_gym.commands.record import Question, record
 from forecast_gym.proof.trust import Trust
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.refusals import Refused
-from forecast_gym.records.tables import read_table
 from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.verdicts.board import board
 from forecast_gym.verdicts.contests import contests

@@ -23,9 +23,10 @@ from forecast_gym.proof.envelopes import encrypt
 from forecast_gym.records.canonical import MAX_FILE_BYTES
 from forecast_gym.records.config import MAX_DEPTH, MAX_YAML_BYTES
 from forecast_gym.records.forecasts import MAX_FORMS
+from forecast_gym.records.headers import MAX_TITLE_LINES
 from forecast_gym.records.names import MAX_TEXT
 from forecast_gym.records.rows import MAX_TARGETS
-from forecast_gym.records.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_TABLE_BYTES, MAX_TITLE_LINES
+from forecast_gym.records.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_TABLE_BYTES
 from forecast_gym.rules.gate import MAX_FILES, MAX_REVISIONS
 from forecast_gym.world.workbooks import MAX_SHEET_CELLS
 from gyms import Desk, open_with

@@ -25,11 +25,12 @@ from forecast_gym.commands.evaluate_table import Reading
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.record import Compared, Question, Scored, Unscored
 from forecast_gym.models.features import features
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.experiments import DESIGNS, Design
 from forecast_gym.records.names import column_name
 from forecast_gym.records.refusals import Refusal, Refused, raise_any
 from forecast_gym.records.spellings import as_of_time
-from forecast_gym.records.tables import Table, read_table, table_of_records
+from forecast_gym.records.tables import Table, table_of_records
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.records.typed_values import typed_share

@@ -9,7 +9,7 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.join import Joining, record_for
 from forecast_gym.commands.seal import seal_table
 from forecast_gym.commands.sweep_github import sweep_github
-from forecast_gym.records.tables import read_table
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.times import shifted
 from forecast_gym.world import clock
 from forecast_gym.world.inputs import load_trust

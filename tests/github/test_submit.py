@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from forecast_gym.commands import submit as submitting
-from forecast_gym.records.tables import read_table
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.times import shifted
 from forecast_gym.world.github import GitHub
 from forecast_gym.world.remotes import api_url

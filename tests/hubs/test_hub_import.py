@@ -13,8 +13,8 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.reveal import reveal
 from forecast_gym.records.config import read_settings
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.refusals import Refused
-from forecast_gym.records.tables import read_table
 from forecast_gym.verdicts.selection import Condition
 from gyms import boards
 from support import codes, git, run, run_json, verify_py

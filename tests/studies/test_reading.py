@@ -17,8 +17,8 @@ from forecast_gym.book.tables import History, version_of
 from forecast_gym.commands.load import Dating, Loading, load
 from forecast_gym.commands.load_outcomes import load_outcomes
 from forecast_gym.commands.read import read
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.loads import TIME_FIELDS, Shape
-from forecast_gym.records.tables import read_table
 from forecast_gym.records.times import shifted
 from gyms import refusals_of, table
 from studies.lab import as_csv

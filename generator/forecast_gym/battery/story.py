@@ -12,11 +12,11 @@ from forecast_gym.proof.trust import Trust
 from forecast_gym.records import paths
 from forecast_gym.records.answers import match
 from forecast_gym.records.canonical import from_json, sha256, to_json
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.observations import Observation, write_observations
 from forecast_gym.records.refusals import raise_any
 from forecast_gym.records.reveals import Binding, write_reveal
 from forecast_gym.records.rows import FORMAT, Added, Commit, Entry, Identity, Lock, Proposer, Round
-from forecast_gym.records.tables import read_table
 from forecast_gym.records.times import Time, shifted
 from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.rules.replay import Replay, replay

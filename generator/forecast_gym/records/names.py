@@ -82,12 +82,17 @@ def suggestion(found: str, known: Iterable[str]) -> str:
 
 
 def inert(cell: str) -> str:
-    """Text that a spreadsheet will not run as a formula. The table reader undoes this.
+    """Text that a spreadsheet will not run as a formula. `as_meant` undoes this.
 
     >>> inert("=1+1"), inert("-1.5"), inert("-1/2")
     ("'=1+1", '-1.5', "'-1/2")
     """
     return f"'{cell}" if cell.startswith(FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(cell) else cell
+
+
+def as_meant(cell: str) -> str:
+    """Without the apostrophe that kept a spreadsheet from running it as a formula."""
+    return cell[1:] if cell[:1] == "'" and cell.startswith(FORMULA_STARTS, 1) else cell
 
 
 def printable(text: str) -> str:

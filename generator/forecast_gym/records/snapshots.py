@@ -6,13 +6,14 @@ from contextlib import suppress
 from itertools import repeat
 from zoneinfo import ZoneInfo
 
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.names import column_name
 from forecast_gym.records.observations import Observation
 from forecast_gym.records.outcome_tables import OUTCOME_COLUMNS, own_rows, read_outcomes, time_column
 from forecast_gym.records.refusals import refused
 from forecast_gym.records.settings import Series, Source
 from forecast_gym.records.spellings import ClockChangeError, Dates
-from forecast_gym.records.tables import Table, decoded, read_table, table_of_records
+from forecast_gym.records.tables import Table, decoded, table_of_records
 from forecast_gym.records.times import duration, instant, time_of
 
 

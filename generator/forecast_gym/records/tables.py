@@ -1,15 +1,11 @@
-"""Tables of text, and how their header is found among what people save."""
+"""Tables of text, whatever they were read from."""
 
-import csv
-import io
-import re
 import unicodedata
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 
-from forecast_gym.records.canonical import MAX_FILE_BYTES
-from forecast_gym.records.names import FORMULA_STARTS, column_name, suggestion
+from forecast_gym.records.names import column_name, suggestion
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
 from forecast_gym.records.settings import HORIZON
 from forecast_gym.records.spellings import Dates, Numbers, whole_number
@@ -21,16 +17,9 @@ MAX_TABLE_BYTES = 2**30
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 200_000_000
-MAX_TITLE_LINES = 50
 
-_SEPARATORS = ",;\t|"
-_HEADER_WORDS = frozenset(
-    {*TIME_COLUMNS, "value", "lower", "upper", "level", "probability", "output_type", "outcome", "observed"}
-    | {"observation", "oracle_value", "median", "mean", "predicted"}
-)
 # What spreadsheets, pandas and readr write above row numbers.
 _UNNAMED = ("", "unnamed:_0", "__index_level_0__", "...1")
-_FIGURE = re.compile(r"[+-]?\.?[0-9]")
 
 Row = tuple[int, Sequence[str]]
 
@@ -135,54 +124,6 @@ def decoded(data: bytes, name: str) -> str:
         raise refused("unreadable-file", "The file is not UTF-8 text.", remedy, f"{name}:{line}") from error
 
 
-def read_table(data: bytes, name: str, expected: Collection[str] = (), *, strict: bool = False) -> Table:
-    """Read CSV under any common separator, below any title. `expected` helps to find the header.
-
-    A program's output is read `strict`ly: there a short row or a stray quote is damage, not habit.
-    """
-    if strict:
-        # Nothing tells a last line that has no line end from one that was cut, 2 from 26.
-        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
-    lines = max(data.count(b"\n"), data.count(b"\r")) - data.endswith((b"\n", b"\r"))
-    check_size(name, lines, 1)
-    text = decoded(data, name)
-    top = list(islice(io.StringIO(text[:100_000], newline=None), MAX_TITLE_LINES + 1))
-    separator, skipped = _find_header(top, expected, name)
-    check_size(name, lines, top[skipped].count(separator) + 1 if top else 1)
-    rows = list(_csv_rows(islice(io.StringIO(text, newline=None), skipped, None), name, separator, skipped, strict))
-    if strict and (short := [line for line, cells in rows if any(cells) and len(cells) != len(rows[0][1])]):
-        raise refused("ragged-row", "The row is not as long as the header.", "Correct it.", f"{name}:{short[0]}")
-    if any(f"'{start}" in text for start in FORMULA_STARTS):
-        rows = [(line, list(map(as_meant, cells))) for line, cells in rows]
-    if not strict:
-        title = [(number, _split(line, separator)) for number, line in enumerate(top[:skipped], 1)]
-        check_title(name, title, rows)
-    return replace(table_of(name, rows), has_semicolons=separator == ";")
-
-
-def _csv_rows(lines: Iterable[str], name: str, separator: str, line: int, strict: bool) -> Iterator[Row]:
-    # The added line comes back as an empty row, unless a quote that is still open swallows it with all before it.
-    reader = csv.reader(chain(lines, "\n"), delimiter=separator, skipinitialspace=True, strict=strict)
-    skipped, start, cells = line, line, list[str]()
-    try:
-        for cells in reader:
-            start, line = line + 1, skipped + reader.line_num
-            yield start, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        remedy = f"Save it again as CSV, with cells under {MAX_FILE_BYTES // 2**20} MB."
-        raise refused(
-            "unreadable-file", f"The file is not valid CSV: {error}.", remedy, f"{name}:{line + 1}"
-        ) from error
-    if cells:
-        problem = "A quotation mark opens in this row and never closes."
-        raise refused("unreadable-file", problem, "Close it, or remove it.", f"{name}:{start}")
-
-
-def as_meant(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it as a formula."""
-    return cell[1:] if cell[:1] == "'" and cell.startswith(FORMULA_STARTS, 1) else cell
-
-
 def table_of(name: str, rows: Iterable[Row]) -> Table:
     """A table from rows of text, of which the first that is not empty is the header."""
     filled = [row for row in rows if any(row[1])]
@@ -222,48 +163,3 @@ def table_of_records(name: str, records: Iterable[Mapping[str, object]]) -> Tabl
     check_size(name, len(rows), len(columns))
     cells = (["" if row.get(column) is None else str(row[column]).strip() for column in columns] for row in rows)
     return table_of(name, [(1, list(map(str, columns))), *enumerate(cells, 2)])
-
-
-def header_fit(cells: Iterable[str], expected: Collection[str]) -> tuple[int, int]:
-    """How like a header a row is: by the columns that it names, then by its width. (0, 0) if it names none."""
-    names = {column_name(cell) for cell in cells if cell and not _FIGURE.match(cell)}
-    known = len(names & _HEADER_WORDS.union(map(column_name, expected)))
-    return known, len(names) if known else 0
-
-
-def check_title(name: str, title: Iterable[Row], rows: Sequence[Row]) -> None:
-    """A file that was sorted with its header has rows above it, which must not pass for a title."""
-
-    def shape(cells: Sequence[str]) -> list[bool]:
-        return [bool(_FIGURE.match(cell)) for cell in cells if cell]
-
-    below = [shape(cells) for _, cells in rows[1:MAX_TITLE_LINES]] if title else []
-    for line, cells in title:
-        if any(own := shape(cells)) and own in below and not cells[0].startswith("#"):
-            problem = f"This looks like a row of the table, but the header is below it, on line {rows[0][0]}."
-            remedy = "Move the header to the top; if this is a title, start it with #."
-            raise refused("misplaced-header", problem, remedy, f"{name}:{line}")
-
-
-def _split(line: str, separator: str) -> list[str]:
-    """One line by itself, so that a title's stray quotation mark reaches no further."""
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-
-
-def _find_header(lines: Sequence[str], expected: Collection[str], name: str) -> tuple[str, int]:
-    """The separator, and the number of lines above the header."""
-    fits = (
-        (header_fit(_split(line, separator), expected), separator, number)
-        for number, line in enumerate(lines)
-        for separator in _SEPARATORS
-        if separator in line or separator == ","
-    )
-    fit, separator, number = max(fits, key=lambda found: found[0], default=((0, 0), ",", 0))
-    if any(fit):
-        return separator, number
-    # No column is known. The first line serves, so that the message that follows can list its names.
-    first = next(filter(str.strip, lines), "")
-    if len(lines) > MAX_TITLE_LINES and not set(first) & set(_SEPARATORS):
-        problem = f"None of the first {len(lines)} lines is a header that names a column such as time or value."
-        raise refused("missing-column", problem, "Check that this is the table, and shorten any title.", f"{name}:1")
-    return max(_SEPARATORS, key=first.count), 0

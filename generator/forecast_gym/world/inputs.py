@@ -9,9 +9,10 @@ from pathlib import Path
 import msgspec
 
 from forecast_gym.proof.trust import TRUST_VARIABLE, Chain, Trust
+from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.names import split_sheet
 from forecast_gym.records.refusals import refused
-from forecast_gym.records.tables import MAX_TABLE_BYTES, Table, read_table
+from forecast_gym.records.tables import MAX_TABLE_BYTES, Table
 from forecast_gym.rules.intake import oversize
 
 _PARQUET, _ARROW, _ZIP = b"PAR1", b"ARROW1\0", b"PK\x03\x04"
