@@ -9,8 +9,10 @@ from forecast_gym.commands.join import Joining, join
 from forecast_gym.commands.resolve import resolve
 from forecast_gym.commands.reveal import reveal
 from forecast_gym.commands.seal import seal
+from forecast_gym.commands.status import status
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.commands.verify import verify
+from forecast_gym.records.refusals import Refused
 from gyms import Desk, open_with, refusal_codes, refusals_of, score_of, table
 from support import git, run, run_json
 
@@ -112,6 +114,26 @@ def test_nothing_that_is_refused_blocks_the_rest(matured):
     }
     assert score_of(matured) == "58"
     assert sorted(verify(matured.gym).waiting) == sorted(strays)
+
+
+@pytest.mark.parametrize("name", ["gym.yaml", "gym.yml"])
+def test_settings_beside_the_ledger_stop_a_new_round_and_nothing_else(desk, name):
+    (stray := desk.gym.root / name).write_text("name: test\nhouse: on\n")
+    with pytest.raises(Refused, match="has no effect"):
+        open_with(desk, f"target,time\noslo,{DUE}", "r2")
+    desk.do(seal, "r1", "elm", table(INTERVAL))
+    report = sweep(desk.gym)
+    assert [(refusal.where, refusal.code) for refusal in report.refusals] == [(name, "stray-file")]
+    assert report.files == ["ledger/rounds/r1/commits/elm.1.json"]
+    stray.unlink()
+    open_with(desk, f"target,time\noslo,{DUE}", "r2")
+    assert sweep(desk.gym).refusals == []
+
+
+def test_status_says_that_a_name_is_unknown(desk):
+    assert status(desk.gym, "elm", local=True).notes == []
+    (note,) = status(desk.gym, "Elm", local=True).notes
+    assert note.startswith("No proposer called Elm is in the log. Did you mean elm?")
 
 
 def test_a_tampered_reveal_can_be_put_right(matured):

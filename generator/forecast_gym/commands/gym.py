@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from forecast_gym.proof.trust import Trust
 from forecast_gym.records import paths
 from forecast_gym.records.names import suggestion
-from forecast_gym.records.refusals import raise_any, refused
+from forecast_gym.records.refusals import Refusal, raise_any, refused
 from forecast_gym.records.settings import Series, Settings
 from forecast_gym.records.times import Time
 from forecast_gym.rules.next_entry import NextEntry
@@ -84,6 +84,14 @@ class Gym:
         entry = NextEntry(state, self.clock(), latest)
         entry.take_waiting(git_times)
         return entry
+
+    def stray_settings(self) -> Iterator[Refusal]:
+        """Settings beside ledger/, where many tools keep theirs, and where nothing reads them."""
+        for name in ("gym.yaml", "gym.yml"):
+            if (self.root / name).is_file():
+                problem = f"Settings are read from {paths.CONFIG} alone, so this file has no effect."
+                remedy = f"Put what it says in {paths.CONFIG}, and delete it."
+                yield from refused("stray-file", problem, remedy, name).refusals
 
     @contextmanager
     def drafting(self) -> Iterator[NextEntry]:

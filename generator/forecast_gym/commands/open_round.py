@@ -13,7 +13,7 @@ from forecast_gym.records import paths
 from forecast_gym.records.canonical import to_json
 from forecast_gym.records.names import counted
 from forecast_gym.records.outcome_tables import own_rows, read_targets, time_column
-from forecast_gym.records.refusals import Refused, refused
+from forecast_gym.records.refusals import Refused, raise_any, refused
 from forecast_gym.records.rows import MAX_TARGETS, Lock, Round
 from forecast_gym.records.schedule import Planned, planned
 from forecast_gym.records.settings import HORIZON, Series
@@ -81,6 +81,8 @@ def plan_from(table: Table, entry: NextEntry, series: Series, round_id: str, clo
 
 
 def open_round(gym: Gym, entry: NextEntry, series: Series, plan: Planned) -> Report:
+    # A round keeps its settings for good, so it must not open on others than were meant.
+    raise_any(gym.stray_settings())
     path = paths.round_file(plan.id)
     if plan.id in entry.book.rounds:
         raise refused(

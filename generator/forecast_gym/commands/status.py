@@ -9,6 +9,7 @@ from forecast_gym.book.state import Sealed
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.gym import Gym
 from forecast_gym.models.absences import absences
+from forecast_gym.records.names import suggestion
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.times import Time
 from forecast_gym.rules.house import is_the_houses
@@ -70,6 +71,10 @@ def status(gym: Gym, name: str | None, *, local: bool) -> Status:
     """Commits are those of `name`; without it, those sealed in this clone and everyone's that are not yet settled."""
     state, notes = newest_ledger(gym, local=local)
     book, now = state.book, gym.clock()
+    if name and name not in book.proposers:
+        # No refusal: its join may be waiting, here or in a pull request.
+        hint = suggestion(name, book.proposers)
+        notes.append(f"No proposer called {name} is in the log. {hint}A `join` counts once a sweep has logged it.")
     sealed_here = gym.vault.places() if (gym.root / ".git").exists() else []
     newest = {(place.round, place.proposer): place for place in sealed_here}
     commits = []

@@ -60,6 +60,7 @@ def prepare(gym: Gym, gather: Callable[[NextEntry], None] = lambda _: None) -> P
     latest: Time = ""
     for _ in range(_RESTAMPS):
         entry = gym.next_entry(latest)
+        entry.refusals += gym.stray_settings()
         gather(entry)
         prepared, latest = complete(gym, entry)
         if latest < entry.deadline:
