@@ -1,6 +1,5 @@
 """The formulas of evidence bands and drift, on both sides of every boundary."""
 
-import json
 import math
 from fractions import Fraction as F  # noqa: N817
 
@@ -22,11 +21,6 @@ def banded(n=40, edge=F(1, 20), coverage=F(4, 5), ratio=1, state="none", **chang
 
 def rounds(*distances):
     return [Strayed(F(z), 1, int(F(z) > 1)) for z in distances]
-
-
-@pytest.fixture
-def vectors(shared):
-    return json.loads((shared / "vectors/statistics.json").read_text())
 
 
 def test_the_reference_bands(vectors):

@@ -119,7 +119,7 @@ def _within(value: float, places: int, series: Series) -> str:
 
 @dataclass(frozen=True)
 class Forecaster:
-    """A `Model`. It leaves out the targets on which it abstains, and `attempt` says why."""
+    """A model. It leaves out the targets on which it abstains, and `attempt` says why."""
 
     name: HouseModel
     method: str

@@ -27,7 +27,7 @@ class Season:
     """The mean of each part of a cycle. With no cycle, the mean of everything."""
 
     def __init__(self, past: Past, cycle: int = 0, parts: int = 1) -> None:
-        self._past, self._parts = past, parts
+        self._parts = parts
         self._per_step = parts * past.step / cycle if cycle else 0
         # Neighbours within a cycle would pass off persistence as climate.
         self._apart = max(1, cycle // (2 * past.step))

@@ -6,8 +6,9 @@ from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from forecast_gym.book.view import View
+from forecast_gym.exact.numbers import percent
 from forecast_gym.records.refusals import Refused, refused
-from forecast_gym.records.replies import coverage, reply_instruction
+from forecast_gym.records.replies import reply_instruction
 from forecast_gym.records.targets import Target
 
 DEFAULT_PROMPT = """\
@@ -70,7 +71,7 @@ def _values(view: View, target: Target) -> dict[str, object]:
         "units": series.units,
         "minimum": series.minimum,
         "maximum": series.maximum,
-        "coverage": coverage(series),
+        "coverage": percent(series.alpha),
         "time": target.time,
         "keys": target.keys,
         "labels": target.labels,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
+from forecast_gym.exact.numbers import percent
 from forecast_gym.records.settings import HORIZON
 from forecast_gym.verdicts.confidence import Confidence, signed_percent
 from forecast_gym.verdicts.outlooks import DISCLAIMER, PublicTarget, SeriesOutlook
@@ -42,7 +43,7 @@ def post(name: str, series: str, outlook: SeriesOutlook, targets: Sequence[Publi
     shared = " ".join(targets[0].keys[key] for key in keys if key not in varying)
     legend = [_cut(shared, 24)] if shared else []
     has_intervals = any(own.lower is not None for own in targets)
-    legend += [f"{float(100 - 100 * Fraction(forecast.alpha)):g}% ranges"] if has_intervals else []
+    legend += [f"{percent(forecast.alpha)}% ranges"] if has_intervals else []
     legend += [_cut(forecast.units, 16)] if forecast.units else []
     # Each line costs a character at least, so no more than these can fit.
     lines = [_line(target, varying) for target in targets[:LIMIT]]

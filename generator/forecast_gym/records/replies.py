@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
-from fractions import Fraction
 
+from forecast_gym.exact.numbers import percent
 from forecast_gym.records.answers import match
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.reveals import Answers
@@ -40,14 +40,9 @@ def reply_fields(series: Series) -> tuple[str, ...]:
             return (kind,)
 
 
-def coverage(series: Series) -> str:
-    """What the series' intervals claim, in percent."""
-    return f"{float(100 * (1 - Fraction(series.alpha))):g}"
-
-
 def reply_instruction(series: Series) -> str:
     meaning = {
-        "interval": f"the ends of a central interval that holds the outcome with probability {coverage(series)}%",
+        "interval": f"the ends of a central interval that holds the outcome with probability {percent(series.alpha)}%",
         "quantile": "your quantile at each level; values must not fall as the level rises",
         "pmf": "the probability of each possible outcome; they must add up to exactly 1",
         "cdf": "the probability of an outcome up to and including each category",

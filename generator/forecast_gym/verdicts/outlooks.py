@@ -9,7 +9,7 @@ from msgspec import Struct
 from forecast_gym.book.state import Admission, Sealed
 from forecast_gym.book.view import View
 from forecast_gym.exact.forms import SEPARATOR, Kind
-from forecast_gym.exact.numbers import is_canonical
+from forecast_gym.exact.numbers import natural
 from forecast_gym.records.rows import Grade
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import Time
@@ -115,7 +115,6 @@ def _public(view: View, sealed: Sealed, answers: Reader, records: Records) -> Pu
     targets = []
     for target, forecast in given:
         lower, point, upper = ends.get(target) or (None, None, None)
-        at = forecast.draws or forecast.form.at
         targets.append(
             PublicTarget(
                 keys=target.keys,
@@ -123,7 +122,7 @@ def _public(view: View, sealed: Sealed, answers: Reader, records: Records) -> Pu
                 horizon=horizons[target],
                 nowcast=target.nowcast,
                 kind=forecast.form.kind,
-                at=at.split(SEPARATOR) if at else [],
+                at=forecast.at.split(SEPARATOR) if forecast.at else [],
                 values=forecast.text.split(SEPARATOR),
                 lower=lower,
                 point=point,
@@ -161,7 +160,7 @@ def _confidence(
         horizons[own] for own in state.targets if not own.nowcast and (own in answered or horizons[own] in practised)
     }
     given: dict[Target, Central] = centrals(answers(current), series.alpha)
-    intervals: dict[str, list[Central | None]] = {horizon: [] for horizon in sorted(claimed, key=_natural)}
+    intervals: dict[str, list[Central | None]] = {horizon: [] for horizon in sorted(claimed, key=natural)}
     for target in answered:
         if not target.nowcast:
             intervals[horizons[target]].append(given.get(target))
@@ -172,10 +171,6 @@ def _confidence(
         found.explanation.append(f"It is {admission.replace('probation', 'on probation')} in {series.name}.")
     found.explanation += [_GRADE_NOTES[state.grade]] if state.grade in _GRADE_NOTES else []
     return found
-
-
-def _natural(horizon: str) -> tuple[bool, Decimal, str]:
-    return not is_canonical(horizon), Decimal(horizon if is_canonical(horizon) else 0), horizon
 
 
 def _decimal(value: int, scale: int) -> str:
