@@ -6,14 +6,13 @@ from datetime import timedelta
 from forecast_gym.commands.campaign import run_campaign
 from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.init import create
-from forecast_gym.commands.open_round import open_round, plan_from
 from forecast_gym.commands.resolve import observations_file
 from forecast_gym.commands.sweep import sweep
 from forecast_gym.records.canonical import from_csv
 from forecast_gym.records.observations import Observation
 from forecast_gym.records.times import shifted
 from forecast_gym.world import clock
-from gyms import table
+from gyms import open_with
 
 KEY = "sk-test-Zq81/vK3+xW7pLm5Rt92"
 HISTORY = ["12", "14.5", "11", "13", "15", "12.5", "14", "16", "13.5"]
@@ -36,10 +35,8 @@ class Lab:
 
     def open(self, name):
         self.due = self.time(self.ahead + 660)
-        targets = table("place,time\n" + "".join(f"{place},{self.due}\n" for place in self.places))
-        with self.gym.drafting() as entry:
-            series = entry.book.settings.series[0]
-            open_round(self.gym, entry, series, plan_from(targets, entry, series, name, self.time(self.ahead + 600)))
+        targets = "place,time\n" + "".join(f"{place},{self.due}\n" for place in self.places)
+        open_with(self, targets, name, self.time(self.ahead + 600))
         self.sweep()
 
     def observe(self, values):
