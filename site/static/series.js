@@ -44,9 +44,9 @@
     const held = judged.filter((row) => row.low <= values.get(row.x) && values.get(row.x) <= row.high);
     const revised = then.filter(({ x, y }) => values.get(x) !== y).length;
     const finding = [
-      judged.length ? `The outer bands held ${held.length} of the ${judged.length} outcomes that they forecast.` : "No band here has an outcome yet.",
+      judged.length ? `Outer bands that held their outcome: ${held.length} of ${judged.length}.` : "No band here has an outcome yet.",
       then.length
-        ? `Of the ${then.length} outcomes shown that were known at the close, ${revised || "none"} changed since.`
+        ? `Outcomes known at the close that have changed since: ${revised || "none"} of ${then.length}.`
         : "The ledger has no outcome as it was known at the close.",
     ].join(" ");
     return [finding, { data: { rows, now, then, close: [{ x: asked.closes }] } }];

@@ -136,7 +136,7 @@ const gym = (() => {
     });
     for (const place of all(".local")) {
       const time = new Date(place.dataset.time), minutes = (time - Date.now()) / 60000, size = Math.abs(minutes);
-      const [count, unit] = size < 120 ? [minutes, "minute"] : size < 2880 ? [minutes / 60, "hour"] : [minutes / 1440, "day"];
+      const [count, unit] = size < 1 ? [minutes * 60, "second"] : size < 120 ? [minutes, "minute"] : size < 2880 ? [minutes / 60, "hour"] : [minutes / 1440, "day"];
       place.textContent = `${local.format(time)} where you are, ${new Intl.RelativeTimeFormat("en").format(Math.trunc(count), unit)}`;
     }
     for (const card of all("[data-closes]").filter((own) => new Date(own.dataset.closes) <= Date.now())) {

@@ -212,3 +212,7 @@ def test_no_name_can_take_anothers_address(tmp_path):
     site = built(story, tmp_path)
     assert json.loads((site / "proposers/elm.html~/forecast.json").read_text())["proposer"] == "elm.html"
     assert "A later commit replaced this one" in Page(site / "rounds/index/index.1.html").text
+
+
+def test_the_board_warns_that_means_over_different_targets_do_not_compare(site):
+    assert "different targets, so compare their skill and not their means" in Page(site / "index.html").text

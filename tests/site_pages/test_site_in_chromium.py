@@ -96,6 +96,21 @@ def test_the_board_sorts_by_keyboard_and_loads_no_chart_library(visit, base, sit
     }
 
 
+@pytest.mark.parametrize("width", [360, 800, 1024, 1280])
+def test_a_deadmission_shows_without_scrolling_sideways(visit, site, width):
+    page = visit(f"{site.as_uri()}/", "index.html", viewport={"width": width, "height": 1200})
+    expect(page.locator(".board :text('deadmitted'):visible").first).to_be_in_viewport(ratio=0.99)
+
+
+def test_the_front_page_stops_calling_a_round_open_at_its_close(visit, tmp_path):
+    story = Story()
+    story.open("first", ["oslo"])
+    story.sweep()
+    base = f"{built(story, tmp_path).as_uri()}/"
+    expect(visit(base, "index.html", java_script_enabled=False).locator(".answers .tag")).to_have_text("open")
+    expect(visit(base, "index.html").locator(".answers .tag")).to_have_text("closed since this page was built")
+
+
 def test_a_reader_changes_the_key_round_and_proposers_of_a_fan(visit, base):
     plain = visit(base, "series.html", java_script_enabled=False)
     expect(plain.locator("#fan svg:visible")).to_have_count(1)
@@ -106,15 +121,15 @@ def test_a_reader_changes_the_key_round_and_proposers_of_a_fan(visit, base):
 
     page.get_by_label("Key").select_option(label="oslo")
     page.get_by_role("combobox", name="Round").select_option("r10")
-    expect(page.locator("#fan figcaption")).to_contain_text(
-        "Of the 9 outcomes shown that were known at the close, 1 changed"
-    )
+    expect(page.locator("#fan figcaption")).to_contain_text("that have changed since: 1 of 9.")
     page.get_by_role("combobox", name="Round").select_option("r2")
     page.get_by_role("button", name="Earlier round").click()
-    expect(page.locator("#fan figcaption")).to_contain_text("Round r1: oslo The outer bands held 2 of the 2")
+    expect(page.locator("#fan figcaption")).to_contain_text(
+        "Round r1: oslo Outer bands that held their outcome: 2 of 2."
+    )
     page.get_by_label("oak").uncheck()
     page.get_by_label("elm").check()
-    expect(page.locator("#fan figcaption")).to_contain_text("held 1 of the 2")
+    expect(page.locator("#fan figcaption")).to_contain_text("held their outcome: 1 of 2.")
     page.locator("#fan .mark-symbol path[fill='var(--c2)']").hover()
     expect(page.locator("#vg-tooltip-element")).to_have_text("elm, 1 Mar 2025, 02:00 UTC: 15, 80% from 10 to 20")
     page.locator("#fan .plot").focus()

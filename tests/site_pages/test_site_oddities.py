@@ -39,6 +39,7 @@ def test_perfect_and_absurd_forecasts_and_a_voiding(tmp_path):
     site = built(story, tmp_path)
     no_chart_is_broken(site)
     assert "Nobody is ranked yet" in Page(site / "index.html").text
+    assert "different targets" not in Page(site / "index.html").text
     assert "void the gauge was stolen void no score" in Page(site / "rounds/r0/elm.1.html").text
 
 
@@ -63,6 +64,22 @@ def test_a_witnessed_gym_of_probabilities_with_an_abstention(tmp_path):
     assert "What it gave 0% happened 50% of the time" in Page(site / "calibration.html").text
     assert "last \N{EN DASH} abstained" in Page(site / "proposers/fir.html").text
     assert "abstained <i>no idea</i>" in Page(site / "rounds/last/fir.1.html").text
+
+
+def test_a_rounds_page_says_why_the_house_left_out_a_round_or_a_target(tmp_path):
+    desk = Desk(tmp_path / "gym", "name: test\nhouse: [dumb]\nseries:\n  rain: {}\n")
+    past = "".join(f"oslo,2025-02-2{day}T00:00:00Z,{day}\n" for day in range(5))
+    desk.do(resolve, desk.series, table(f"target,time,value\n{past}"), history=True)
+    for name, places in {"all": ["oslo"], "some": ["oslo", "rome"], "none": ["rome"]}.items():
+        open_with(desk, "target,time\n" + "".join(f"{place},2025-03-02T00:00:00Z\n" for place in places), name)
+    sweep(desk.gym)
+    desk.now = "2025-03-01T12:00:00Z"
+    sweep(desk.gym)
+    build(desk.gym, site := tmp_path / "site")
+    said = {name: Page(site / f"rounds/{name}/index.html").text for name in ("all", "some", "none")}
+    assert "Where the house is absent" not in said["all"]
+    assert re.search(r"absent house-dumb abstains from 1 target[^.]*rome[^.]*too little history", said["some"])
+    assert "absent house-dumb abstains: too little history: no earlier outcome is known." in said["none"]
 
 
 @pytest.mark.slow

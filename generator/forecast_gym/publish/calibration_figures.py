@@ -75,7 +75,7 @@ def _curve(kind: str, points: Sequence[Point]) -> Figure:
         for point in points
     ]
     worst = max(points, key=lambda point: abs(point.observed - point.claimed))
-    finding = f"{_told(kind, worst)}{', its largest gap' if len(points) > 1 else ''}."
+    finding = f"{_told(kind, worst)}{', its furthest point from the line' if len(points) > 1 else ''}."
     return Figure(kind, PLOTS[kind].title, PLOTS[kind].units, finding, {"rows": rows})
 
 

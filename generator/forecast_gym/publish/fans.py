@@ -84,11 +84,11 @@ def fan(key: Key, asked: Asked, names: Sequence[str], units: str) -> Figure:
                 held.append(own.low <= now[own.time][1] <= own.high)
     revised = sum(time not in now or now[time][1] != value for time, value in then.items())
     finding = (
-        f"The outer bands held {sum(held)} of the {len(held)} outcomes that they forecast. "
+        f"Outer bands that held their outcome: {sum(held)} of {len(held)}. "
         if held
         else "No band here has an outcome yet. "
     ) + (
-        f"Of the {len(then)} outcomes shown that were known at the close, {revised or 'none'} changed since."
+        f"Outcomes known at the close that have changed since: {revised or 'none'} of {len(then)}."
         if then
         else "The ledger has no outcome as it was known at the close."
     )
@@ -102,7 +102,7 @@ def fan(key: Key, asked: Asked, names: Sequence[str], units: str) -> Figure:
         "close": [{"x": asked.closes}],
     }
     legend = ("ink line", "outcome as known now"), ("faint", "as known at the close")
-    units = f"Middle forecasts in their 50% and claimed intervals{', ' + units if units else ''}"
+    units = f"Middle forecasts, claimed intervals and any 50% ones{', ' + units if units else ''}"
     return Figure("fan", _title(key, asked), units, finding, data, legend=legend, height=300, wide=True)
 
 

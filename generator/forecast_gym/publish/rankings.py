@@ -104,7 +104,7 @@ def headline(own: Board) -> Headline:
     title = f"{first[0]} leads" if len(first) == 1 else f"{wording.listed(first)} share first place"
     close = [row for row in ranked[1:] if not clearly_behind(row)]
     if len(ranked) == 1:
-        return Headline(title, "There is no rival yet.", "It is the only ranked proposer.")
+        return Headline(title, "It is untested.", "No other proposer has a rank yet.")
     if not close:
         return Headline(title, "Yes.", "Its lead over every other ranked proposer is more than noise.", True)
     versus = [row.versus_leader for row in close if row.versus_leader]
