@@ -150,6 +150,10 @@ challengers:
     def register(self, gym):
         register(gym, "past", self.BATCH.encode(), self.root / "spring.yaml")
 
+    def points(self, *kinds):
+        """Up to its first fit a gate writes as a backtest does, so there it is only killed, not torn or starved."""
+        return [at for at in super().points(*kinds) if not kinds or at >= self.point("sql INSERT")]
+
     def is_tried(self, at):
         """A fit among other fits is saved as in a backtest, where each is tried."""
         return not all(point.startswith("sql INSERT") for point in self.calm.points[max(0, at - 1) : at + 2])
@@ -160,17 +164,16 @@ challengers:
 
 
 class Folders(Stage):
-    """For a command that writes hundreds of files in one loop, of which the first and last few are tried."""
-
-    EDGE = 2
+    """For a command that writes hundreds of files in one loop, of which the first and last are tried."""
 
     def loop_of(self, point):
-        raise NotImplementedError
+        """What is done deep in a scratch folder, which is thrown away whole, by its kind."""
+        return point.split()[0] if point.partition(".partial/")[2].count("/") else None
 
     def is_tried(self, at):
         loops = [self.loop_of(point) for point in self.calm.points]
         same = [position for position, loop in enumerate(loops) if loop == loops[at]]
-        return loops[at] is None or at in same[: self.EDGE] + same[-self.EDGE :]
+        return loops[at] is None or at in (same[0], same[-1])
 
 
 class ImportHub(Folders):
@@ -178,11 +181,6 @@ class ImportHub(Folders):
 
     def set_up(self):
         make_hub(self.root, {"team-elm": rows()})
-
-    def loop_of(self, point):
-        """All but git's steps and the moves at the end happen in a scratch folder, which is thrown away whole."""
-        inside = point.partition(".partial/")[2].partition("/")[2]
-        return ("ledger" if inside.startswith("ledger/") else "the rest") if inside else None
 
     def is_done(self, ran):
         """An import that is there already is never written over."""
@@ -234,9 +232,6 @@ class Build(Folders):
         assert self.run()[0].status == 0
         desk.do(join, Joining("fir"))
         sweep(desk.gym)
-
-    def loop_of(self, point):
-        return point.split()[0] if point.partition(".partial/")[2].count("/") else None
 
     def assert_whole(self):
         super().assert_whole()

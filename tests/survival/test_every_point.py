@@ -87,6 +87,7 @@ def test_the_commands_that_set_up_a_gym_can_be_killed_too(scenes, kind, points):
 @every_scene
 def test_killed_before_and_after_every_change(scenes, kind):
     scene = scenes(kind)
+    print(f"{kind.__name__}: {len(scene.points())} of {len(scene.calm.points)} points")
     assert all(killed(scene, at) for at in scene.points())
 
 
