@@ -116,7 +116,7 @@ def test_a_gyms_own_verifier_is_reported_if_it_was_changed(tmp_path):
     assert any("matches no release" in note for note in run_json("verify", tmp_path)["notes"])
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 24))])
 def test_the_verifiers_agree_on_random_histories(tmp_path, seed):
     """Overlapping rounds, every numeric kind, mixed alphas, forfeits, revisions, voidings and new versions."""
     chance = random.Random(seed)

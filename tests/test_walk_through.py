@@ -9,6 +9,8 @@ import time
 import urllib.request
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from support import COMMAND, codes, git, run, run_json
 
 
@@ -16,6 +18,7 @@ def wait_until(moment):
     time.sleep(max(0, (moment - datetime.now(UTC)).total_seconds()))
 
 
+@pytest.mark.slow
 def test_the_walk_through(tmp_path):
     run("init", "rain-gym", "--offline", "--series", "rain", "--alpha", "1/4", cwd=tmp_path)
     gym = tmp_path / "rain-gym"
@@ -81,6 +84,7 @@ def test_exit_codes_tell_a_refusal_from_bad_usage(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_demo(tmp_path):
     report = run_json("demo", "--out", tmp_path / "a demo")
     gym, (board,) = tmp_path / "a demo", report["boards"]

@@ -43,6 +43,7 @@ def test_the_next_authority_is_tried(tmp_path, authority):
     assert sweep(desk.gym).entry == verify(desk.gym).tokens == 1
 
 
+@pytest.mark.slow
 def test_a_commit_whose_stamp_comes_after_the_close_is_late_and_the_rest_lands(tmp_path, authority):
     desk = witnessed(tmp_path, authority.url, roots=[authority.root])
     soon, targets = later(desk.now, 12), f"target,time\noslo,{later(desk.now, 2 * HOUR)}"

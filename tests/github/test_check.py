@@ -214,6 +214,7 @@ def test_a_message_may_not_close_another_pull_request(gym, message, expected):
     assert [refusal.code for refusal in check(gym, "main", head, ELM).refusals] == expected
 
 
+@pytest.mark.slow
 def test_a_few_trees_that_name_a_billion_paths_are_refused_unread(gym):
     def tree(lines):
         return subprocess.check_output(["git", "mktree"], input="".join(lines), text=True, cwd=gym.root).strip()

@@ -52,6 +52,7 @@ def wait_for(moment):
         time.sleep(0.1)
 
 
+@pytest.mark.slow
 def test_a_whole_round_runs_itself(github, authority, relay, gauge, tmp_path):
     scene = Scene(github, tmp_path, None, f"{authority.root}{os.pathsep}{relay.info_file}")
     project, fire, operator = scene.project, scene.runner.fire, scene.operator

@@ -4,6 +4,7 @@ import shutil
 import tarfile
 
 import msgspec
+import pytest
 from references import assert_matches_published, assert_matches_summary, quantile_board, rows_of
 
 from forecast_gym.commands.gym import Gym
@@ -21,6 +22,7 @@ VINTAGES = {
 }
 
 
+@pytest.mark.slow
 def test_evaluate_and_an_imported_gym_match_every_reference(shared, tmp_path):
     data = shared / "data" / "flusight-2024-25"
     with tarfile.open(data / "hub.tar.xz") as archive:

@@ -33,6 +33,7 @@ def test_each_round_matches_the_hubs_dashboard(hub, short, target):
         assert_matches_published(board, [row for row in published if row["reference_date"] == day])
 
 
+@pytest.mark.slow
 def test_an_imported_gym_matches_verifies_and_survives_export(hub, tmp_path):
     gym, exported, again = (tmp_path / name for name in ("gym", "exported", "again"))
 
@@ -54,6 +55,7 @@ def test_an_imported_gym_matches_verifies_and_survives_export(hub, tmp_path):
     assert run_json("record", again)["boards"] == boards
 
 
+@pytest.mark.slow
 def test_a_past_date_takes_the_vintage_of_that_date(hub, tmp_path):
     series = hub / "derived" / "time-series-2025.csv"
     newest = {}
