@@ -63,8 +63,8 @@ def test_a_seal_that_is_never_run_again_troubles_no_sweep(scenes):
 
 def test_a_file_that_was_changed_or_given_to_git_since_the_kill_is_not_taken_back(scenes):
     scene = scenes(Gate)
-    scene.run("kill", "rename gym/ledger/log/")
-    first, second = verify(scene.gym).waiting
+    scene.run("kill", max(scene.points("rename")))
+    first, second, _decision = verify(scene.gym).waiting
     git("add", first, cwd=scene.folder)
     git("commit", "-m", "Keep it", cwd=scene.folder)
     (scene.folder / second).write_text("mine")
