@@ -86,7 +86,7 @@ def run_battery(progress: Progress = silent) -> Battery:
     ]
     passed = sum(own.passed for own in shown)
     return Battery(
-        f"{passed} of {len(shown)} controls refused what they must, and accepted its neighbour.",
+        f"{passed} of {len(shown)} controls refused what they must, and accepted the nearest valid case.",
         shown,
         answers,
         refusals,

@@ -15,7 +15,7 @@ from forecast_gym.book.state import RoundState, Sealed
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.join import Joining, record_for
 from forecast_gym.commands.seal import make_seal
-from forecast_gym.models.house import MODELS, Workings
+from forecast_gym.models.house import MAX_TARGETS, MODELS, Workings
 from forecast_gym.records import paths
 from forecast_gym.records.canonical import sha256, to_json
 from forecast_gym.records.names import counted
@@ -26,9 +26,6 @@ from forecast_gym.records.settings import HOUSE_NAMES, HouseModel
 from forecast_gym.rules.house import is_the_houses
 from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.rules.replay import Replay
-
-# What one sweep forecasts, so that the house cannot keep other people's commits from their time stamp.
-MAX_TARGETS = 5_000
 
 _MODEL_OF = {name: model for model, name in HOUSE_NAMES.items()}
 

@@ -30,7 +30,7 @@ def absences(view: View, state: RoundState, revealed: Mapping[str, Collection[Ta
             missing = [] if given is None else [target for target in state.targets if target not in given]
             attempt = Workings(view.rewound(sealed.moment.time)).attempt(model, missing[:1])
             for target, reason in attempt.abstentions.items():
-                found[name] = f"{name} abstains from {counted(len(missing), 'target')}, first {target}: {reason}."
+                found[name] = f"{name} abstains from {counted(len(missing), 'target')} (first at {target}): {reason}."
         elif then.admission(record.series.name, name) == "deadmitted":
             found[name] = f"{name} is not entered: it is deadmitted from {record.series.name}."
         elif len(state.targets) > MAX_TARGETS:

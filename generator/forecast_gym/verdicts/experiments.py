@@ -135,7 +135,7 @@ def champions(view: View) -> list[Champion]:
 
 def _contender(entrant: Entrant, finding: Finding | None, review: str | None, study: Study) -> Contender:
     told = _told(entrant, finding, study) if finding else {}
-    told["review"] = f"The id given: {review}" if review else "`promote` asks for its id."
+    told["review"] = f"The id given: {review}" if review else "None is given before promotion."
     decided = {**(finding.conditions if finding else {}), **({"review": True} if review else {})}
     return Contender(
         entrant.name,

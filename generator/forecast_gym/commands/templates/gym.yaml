@@ -2,6 +2,8 @@
 # and a round keeps the rules that were in force when it opened.
 name: $name
 description: $description
+# Where readers of the site find this gym.
+# repository: OWNER/NAME
 
 # RFC 3161 authorities that stamp every log entry, tried in order.
 witness: $witness
