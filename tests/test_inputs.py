@@ -18,6 +18,8 @@ from forecast_gym.commands.gym import Gym
 from forecast_gym.commands.record import Question
 from forecast_gym.exact.numbers import canonical, is_canonical
 from forecast_gym.records.answers import match
+from forecast_gym.records.batch_files import read_batch
+from forecast_gym.records.campaign_file import read_campaign
 from forecast_gym.records.config import read_settings
 from forecast_gym.records.layouts import Layout, finish
 from forecast_gym.records.rows import Round
@@ -399,3 +401,16 @@ def test_a_fault_in_the_settings_is_named_with_its_line(text, line, words):
     assert (refusal.code, refusal.where) == ("bad-settings", f"gym.yaml:{line}")
     assert words in str(refusal)
     assert refusal_codes(settings, "name: a") == []
+
+
+@pytest.mark.parametrize(
+    ("word", "meant"), [("On", True), ("yes", True), ("TRUE", True), ("off", False), ("No", False)]
+)
+def test_every_kind_of_yaml_reads_a_switch_alike(word, meant):
+    (series,) = read_settings(f"name: a\nseries:\n  rain: {{ordered: {word}}}".encode(), "gym.yaml").series
+    batch = read_batch(f"geographic: {word}\nchallengers: {{elm: 'm.py:f'}}".encode(), "b.yaml", "b")
+    (model,) = read_campaign(
+        f"models:\n  elm: {{url: 'http://localhost/v1', id: e, schema: {word}}}".encode(), "c.yaml"
+    )
+
+    assert (series.ordered, batch.geographic, model.schema) == (meant, meant, meant)

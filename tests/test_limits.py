@@ -21,7 +21,7 @@ from forecast_gym.exact.forms import MAX_VALUES
 from forecast_gym.exact.numbers import MAX_DENOMINATOR, MAX_DIGITS, MAX_PLACES
 from forecast_gym.proof.envelopes import encrypt
 from forecast_gym.records.canonical import MAX_FILE_BYTES
-from forecast_gym.records.config import MAX_DEPTH, MAX_YAML_BYTES
+from forecast_gym.records.documents import MAX_DEPTH, MAX_YAML_BYTES
 from forecast_gym.records.forecasts import MAX_FORMS
 from forecast_gym.records.headers import MAX_TITLE_LINES
 from forecast_gym.records.names import MAX_TEXT

@@ -51,7 +51,7 @@ def _moment(text: str) -> str:
 
 
 def _typed(file: Path) -> bytes:
-    from forecast_gym.records.config import MAX_YAML_BYTES
+    from forecast_gym.records.documents import MAX_YAML_BYTES
     from forecast_gym.world.inputs import read_input
 
     return read_input(file, MAX_YAML_BYTES)

@@ -19,7 +19,7 @@ from forecast_gym.commands.seal import by_hand, make_seal, next_place, require_a
 from forecast_gym.records import paths
 from forecast_gym.records.campaign_file import Entrant, read_campaign
 from forecast_gym.records.canonical import sha256
-from forecast_gym.records.config import MAX_YAML_BYTES
+from forecast_gym.records.documents import MAX_YAML_BYTES
 from forecast_gym.records.names import counted
 from forecast_gym.records.refusals import Refusal, Refused, refused
 from forecast_gym.records.times import Time

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from forecast_gym.records.config import Document
+from forecast_gym.records.documents import Document
 from forecast_gym.records.experiments import MAX_CHALLENGERS, Prose
 from forecast_gym.records.names import check_name
 from forecast_gym.records.rows import Count
 from forecast_gym.records.settings import Strict
-from forecast_gym.records.typed_values import typed_list
+from forecast_gym.records.typed_values import typed_list, typed_switch
 
 
 class Challenger(Strict, frozen=True, kw_only=True):
@@ -39,8 +39,7 @@ def read_batch(data: bytes, where: str, default_name: str) -> Typed:
         content["challengers"] = {name: _challenger(document, name, fields) for name, fields in named.items()}
     if "cycles" in content:
         content["cycles"] = typed_list(content["cycles"])
-    switch = str(content.get("geographic", "false")).lower()
-    content["geographic"] = {"yes": "true", "on": "true", "no": "false", "off": "false"}.get(switch, switch)
+    content["geographic"] = typed_switch(content.get("geographic", False))
     return document.convert(content, Typed, ())
 
 

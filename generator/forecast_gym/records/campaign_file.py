@@ -11,11 +11,12 @@ import msgspec
 import yaml
 from msgspec import Meta
 
-from forecast_gym.records.config import Document, Trail
+from forecast_gym.records.documents import Document, Trail, joined
 from forecast_gym.records.names import check_name, check_text, suggestion
 from forecast_gym.records.settings import Strict
 from forecast_gym.records.tables import decoded
 from forecast_gym.records.times import duration
+from forecast_gym.records.typed_values import typed_switch
 
 _WAYS = ("url", "command", "function", "python")
 _SHARED = ("prompt", "prompt_file", "retries", "timeout", "attribution")
@@ -108,7 +109,7 @@ class _JsonScalars(yaml.BaseLoader):
     """Settings go to a JSON API, so what is unquoted has JSON's types: 0.2 is a number, and `no` stays text."""
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        return {_joined(name.value): self.construct_object(value, deep) for name, value in node.value}
+        return {joined(name.value): self.construct_object(value, deep) for name, value in node.value}
 
     def construct_scalar(self, node: Any) -> Any:
         if node.style is None:
@@ -116,12 +117,7 @@ class _JsonScalars(yaml.BaseLoader):
                 return _WORDS[node.value.lower()]
             with suppress(msgspec.DecodeError):
                 return msgspec.json.decode(re.sub(r"^(-?)\.", r"\g<1>0.", node.value), type=int | float)
-        return _joined(node.value)
-
-
-def _joined(text: str) -> str:
-    """JSON, which is YAML, writes an emoji as two halves."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return joined(node.value)
 
 
 def read_campaign(data: bytes, name: str) -> list[Entrant]:
@@ -153,7 +149,7 @@ def _entrant(document: _Campaign, name: str, given: object, shared: dict[str, An
     if "settings" in fields:
         fields["settings"] = typed["settings"]
     if "schema" in fields:
-        fields["schema"] = {"yes": "true", "no": "false"}.get(str(fields["schema"]).lower(), fields["schema"])
+        fields["schema"] = typed_switch(fields["schema"])
     if ways == ["python"] or fields.keys() & {"prompt", "prompt_file"}:
         shared = {field: value for field, value in shared.items() if not field.startswith("prompt")}
     return document.convert(shared | fields | {"name": name}, Entrant, trail)

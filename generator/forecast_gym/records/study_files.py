@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from forecast_gym.records.config import Document
+from forecast_gym.records.documents import Document
 from forecast_gym.records.experiments import CYCLE, Aggregate, Slice, Study, Tier
 from forecast_gym.records.names import column_name
 from forecast_gym.records.settings import Series
@@ -55,11 +55,11 @@ class Described(NamedTuple):
 
 def read_study(data: bytes, where: str, default_name: str) -> Described:
     document = Document(data, where, "backtests", _KNOWN)
-    fields = {"name": default_name} | _tidied(document, document.content, ())
+    fields = {"name": default_name} | document.tidied(document.content, (), _TIDY, _LISTS)
     fields["grid"] = _grid(document, fields.get("grid", _USUAL_GRID))
     for group, shape in (("slices", Slice), ("aggregates", Aggregate)):
         fields[group] = {
-            name: document.convert(_tidied(document, own, (group, name)), shape, (group, name))
+            name: document.convert(document.tidied(own, (group, name), _TIDY, _LISTS), shape, (group, name))
             for name, own in document.settings(fields.get(group, {}), (group,)).items()
         }
     series, targets, cycle = (fields.pop(name, None) for name in ("series", "targets", CYCLE))
@@ -74,7 +74,9 @@ def _grid(document: Document, given: object) -> list[Tier]:
     listed = [given] if isinstance(given, dict) else document.convert(typed_list(given), list[Any], ("grid",))
     for position, own in enumerate(listed):
         trail = ("grid", str(position))
-        fields = _tidied(document, dict.fromkeys(Tier.__struct_fields__, own) if isinstance(own, str) else own, trail)
+        fields = document.tidied(
+            dict.fromkeys(Tier.__struct_fields__, own) if isinstance(own, str) else own, trail, _TIDY, _LISTS
+        )
         if "nearest" not in fields and "every" in fields:
             try:
                 nearest = max(tiers[-1].leads()) + duration(fields["every"]) if tiers else duration("1d")
@@ -85,14 +87,3 @@ def _grid(document: Document, given: object) -> list[Tier]:
             fields["nearest"] = f"{nearest.days}d" + (f"{nearest.seconds}s" if nearest.seconds else "")
         tiers.append(document.convert(fields, Tier, trail))
     return sorted(tiers, key=lambda tier: duration(tier.nearest))
-
-
-def _tidied(document: Document, fields: object, trail: tuple[str, ...]) -> dict[str, Any]:
-    tidy = document.settings(fields, trail)
-    for name in tidy.keys() & _TIDY.keys():
-        value = typed_list(tidy[name]) if name in _LISTS else tidy[name]
-        try:
-            tidy[name] = _TIDY[name](document.convert(value, list[str] if name in _LISTS else str, (*trail, name)))
-        except ValueError as error:
-            raise document.refused((*trail, name), str(error)) from error
-    return tidy

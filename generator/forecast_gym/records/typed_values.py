@@ -8,6 +8,9 @@ from forecast_gym.exact.numbers import share
 from forecast_gym.records.names import suggestion
 from forecast_gym.records.spellings import Numbers
 
+ON = ("on", "yes", "true")
+OFF = ("off", "no", "false", "none", "null", "~")
+
 _UNIT = re.compile(
     r"(?<=[0-9]) ?(?:(w)(?:eeks?)?|(d)(?:ays?)?|(h)(?:ours?|rs?)?|(m)(?:inutes?|ins?)?|(s)(?:econds?)?) ?"
 )
@@ -30,6 +33,12 @@ def typed_number(text: str) -> str:
 
 def typed_share(text: str) -> Fraction:
     return share(text.replace(",", "."))
+
+
+def typed_switch(given: object) -> object:
+    """What is neither on nor off stays as it is, to be refused in its own words."""
+    word = str(given).lower()
+    return True if word in ON else False if word in OFF else given
 
 
 def typed_list(given: object) -> object:

@@ -15,7 +15,7 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from forecast_gym.records.config import Document
+from forecast_gym.records.documents import Document
 from forecast_gym.records.hub_config import EXTRAS_FILE, Extras, HubSeries, read_tasks
 from forecast_gym.records.names import MAX_TEXT, NAME, column_name, suggestion
 from forecast_gym.records.refusals import Refused, refused
