@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import Invocation, command
+from forecast_gym.cli.frame import Invocation, Printed, command
 
 if TYPE_CHECKING:
+    from forecast_gym.commands.announce import Announcement
     from forecast_gym.verdicts.selection import Condition
 
 
@@ -30,11 +31,11 @@ def announce(
     from forecast_gym.commands.announce import announce
     from forecast_gym.records.times import END_OF_TIME
 
-    made = announce(call.gym(), name, series, as_of or END_OF_TIME, where)
-    if call.as_json:
-        return made
-    # Standard output is the post alone, ready to be piped.
+    return Printed(announce(call.gym(), name, series, as_of or END_OF_TIME, where), _print_post)
+
+
+def _print_post(made: "Announcement") -> None:
+    """Standard output is the post alone, ready to be piped."""
     click.echo(made.post)
     for reason in () if made.forecast_confidence.label else made.forecast_confidence.explanation[:1]:
         click.echo(reason, err=True)
-    return None

@@ -1,13 +1,14 @@
 """Commands for scoring and checking."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import FOLDER, PATH, Invocation, command
+from forecast_gym.cli.frame import FOLDER, PATH, Invocation, Printed, command
 
 if TYPE_CHECKING:
     from forecast_gym.commands.record import Question, Scored
@@ -33,11 +34,10 @@ def _scored(call: Invocation, source: Path | None, given: dict[str, Any]) -> tup
 
 
 def _boards(call: Invocation, source: Path | None, given: dict[str, Any]) -> object:
-    from forecast_gym.cli.boards import Detailed
+    from forecast_gym.cli.boards import print_boards
 
     scored, question = _scored(call, source, given)
-    boards = scored.boards(question)
-    return Detailed(boards) if given["metrics"] and not call.as_json else boards
+    return Printed(scored.boards(question), partial(print_boards, detailed=given["metrics"]))
 
 
 @command("Score and check")
@@ -83,8 +83,10 @@ def compare(call: Invocation, first: str, second: str, source: Path | None, **gi
     \b
       forecast-gym compare elm fir --by horizon
     """
+    from forecast_gym.cli.boards import print_comparisons
+
     scored, question = _scored(call, source, given)
-    return scored.compare(first, second, question)
+    return Printed(scored.compare(first, second, question), print_comparisons)
 
 
 @command("Score and check")
@@ -113,5 +115,6 @@ def battery(call: Invocation) -> object:
       forecast-gym battery
     """
     from forecast_gym.battery import run_battery
+    from forecast_gym.cli.boards import print_battery
 
-    return run_battery(call.progress)
+    return Printed(run_battery(call.progress), print_battery)

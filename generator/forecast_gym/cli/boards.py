@@ -3,7 +3,7 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from forecast_gym.cli.terminal import Terminal, with_error
 from forecast_gym.commands.record import Boards, Comparisons
@@ -19,23 +19,8 @@ if TYPE_CHECKING:
 _TEXT_COLUMNS = ("Proposer", "Against the leader", "Admission", "Metric", "Curve", "", "Refused", "With", "Accepted")
 
 
-class Detailed(NamedTuple):
-    """Boards with every metric printed."""
-
-    boards: Boards
-
-
-def show_tables(report: Any) -> None:
+def print_boards(report: Boards, *, detailed: bool = False) -> None:
     terminal = Terminal(_TEXT_COLUMNS)
-    if isinstance(report, Boards | Detailed):
-        _boards(terminal, report.boards if isinstance(report, Detailed) else report, isinstance(report, Detailed))
-    elif isinstance(report, Comparisons):
-        _comparisons(terminal, report)
-    else:
-        _battery(terminal, report)
-
-
-def _boards(terminal: Terminal, report: Boards, detailed: bool) -> None:
     for board in report.boards:
         _board(terminal, board)
         if detailed:
@@ -116,7 +101,8 @@ def _calibration(terminal: Terminal, board: Board) -> None:
         terminal.table(["Proposer", "Curve", "Claimed", "Observed", "95% band"], rows)
 
 
-def _comparisons(terminal: Terminal, report: Comparisons) -> None:
+def print_comparisons(report: Comparisons) -> None:
+    terminal = Terminal(_TEXT_COLUMNS)
     for found in report.comparisons:
         own = found.comparison
         terminal.say(
@@ -137,7 +123,8 @@ def _comparisons(terminal: Terminal, report: Comparisons) -> None:
         terminal.say("They are on no board together, so they cannot be compared.")
 
 
-def _battery(terminal: Terminal, report: "Battery") -> None:
+def print_battery(report: "Battery") -> None:
+    terminal = Terminal(_TEXT_COLUMNS)
     rows = [("ok" if own.passed else "FAILED", own.refused, own.code, own.accepted) for own in report.controls]
     terminal.table(["", "Refused", "With", "Accepted"], rows)
     for check in report.known_answers:

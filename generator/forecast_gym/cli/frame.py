@@ -5,8 +5,9 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import click
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from forecast_gym.commands.gym import Gym
 
 Command = Callable[..., Any]
+Content = TypeVar("Content")
 # As a shell reports a program that SIGINT ended.
 _INTERRUPTED = 130
 
@@ -89,6 +91,14 @@ def cli(folder: Path | None) -> None:
         raise click.UsageError(f"{folder or 'The current folder'} cannot be used: {error.strerror}.") from error
 
 
+@dataclass(frozen=True)
+class Printed(Generic[Content]):
+    """A report that a person sees as more than its message. With --json the printer is not called."""
+
+    report: Content
+    printer: Callable[[Content], None]
+
+
 class Invocation:
     """One run of one command."""
 
@@ -110,7 +120,7 @@ class Invocation:
 
 
 def command(section: str, name: str | None = None, *, trust: bool = True) -> Callable[[Command], click.Command]:
-    """The function takes an Invocation and its options, and returns a report."""
+    """The function takes an Invocation and its options, and returns a Report, or any other as `Printed`."""
 
     def register(function: Command) -> click.Command:
         @functools.wraps(function)
@@ -120,8 +130,9 @@ def command(section: str, name: str | None = None, *, trust: bool = True) -> Cal
             _require_text(options)
             try:
                 report = _report_of(lambda stack: function(Invocation(trusted, as_json, stack), **options), made.name)
+                report, printer = (report.report, report.printer) if isinstance(report, Printed) else (report, None)
                 if report is not None:
-                    show(report, as_json)
+                    show(report, as_json, printer)
             except KeyboardInterrupt:
                 click.echo("Interrupted.", err=True)
                 sys.exit(_INTERRUPTED)

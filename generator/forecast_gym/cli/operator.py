@@ -7,7 +7,7 @@ import click
 
 from forecast_gym.cli import options
 from forecast_gym.cli.completion import SHELLS, script
-from forecast_gym.cli.frame import FILE, NEW_PATH, Invocation, cli, command, parsed
+from forecast_gym.cli.frame import FILE, NEW_PATH, Invocation, Printed, cli, command, parsed
 
 _KINDS = ("interval", "quantile", "sample", "median", "mean", "probability", "pmf", "cdf")
 
@@ -22,9 +22,10 @@ def demo(call: Invocation, out: Path) -> object:
     \b
       forecast-gym demo --out demo-gym
     """
+    from forecast_gym.cli.boards import print_boards
     from forecast_gym.commands.demo import demo
 
-    return demo(out.resolve(), call.progress)
+    return Printed(demo(out.resolve(), call.progress), print_boards)
 
 
 @command("Try it", trust=False)
@@ -36,10 +37,7 @@ def completion(call: Invocation, shell: str) -> object:
       forecast-gym completion bash >> ~/.bashrc
       forecast-gym completion fish > ~/.config/fish/completions/forecast-gym.fish
     """
-    if call.as_json:
-        return {"shell": shell, "script": script(cli, shell)}
-    click.echo(script(cli, shell))
-    return None
+    return Printed({"shell": shell, "script": script(cli, shell)}, lambda own: click.echo(own["script"]))
 
 
 @command("Run a gym", trust=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import FILE, Command, Invocation, command
+from forecast_gym.cli.frame import FILE, Command, Invocation, Printed, command
 
 if TYPE_CHECKING:
     from forecast_gym.commands.enter import Entering
@@ -72,9 +72,10 @@ def status(call: Invocation, name: str | None, local: bool) -> object:
     \b
       forecast-gym status --as elm
     """
+    from forecast_gym.cli.status import print_status
     from forecast_gym.commands.status import status
 
-    return status(call.gym(), name, local=local)
+    return Printed(status(call.gym(), name, local=local), print_status)
 
 
 @command("Enter one")
@@ -87,9 +88,10 @@ def template(call: Invocation, round_id: str, out: Path | None, local: bool) -> 
     \b
       forecast-gym template week-9 > forecast.csv
     """
-    from forecast_gym.commands.template import template
+    from forecast_gym.commands.template import Template, template
 
-    return template(call.gym(), round_id, out, local=local)
+    made = template(call.gym(), round_id, out, local=local)
+    return Printed(made, lambda own: click.echo(own.csv.encode(), nl=False)) if isinstance(made, Template) else made
 
 
 def _entry_arguments(function: Command) -> Command:

@@ -1,13 +1,14 @@
 """Commands for backtests, the holdout ledger and the promotion gate."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from forecast_gym.cli import options
-from forecast_gym.cli.frame import FILE, Command, Invocation, command, parsed
+from forecast_gym.cli.frame import FILE, Command, Invocation, Printed, command, parsed
 
 if TYPE_CHECKING:
     from forecast_gym.commands.backtest import Machines
@@ -135,7 +136,10 @@ def read(call: Invocation, name: str, as_of: str, where: Any, versions: bool) ->
     """
     from forecast_gym.commands.read import read
 
-    return read(call.gym(), name, as_of or None, where, versions=versions)
+    return Printed(
+        read(call.gym(), name, as_of or None, where, versions=versions),
+        lambda rows: click.echo(rows.as_csv(), nl=False),
+    )
 
 
 @command("Backtest")
@@ -166,7 +170,7 @@ def backtest(call: Invocation, study: str, models: tuple[str, ...], metrics: boo
       forecast-gym backtest elections --model model.py:forecast --screen 2
       forecast-gym backtest elections.yaml --model "model.py:forecast(half_life=tune(3, 7, 14))"
     """
-    from forecast_gym.cli.study_tables import Verbose
+    from forecast_gym.cli.study_tables import print_backtests
     from forecast_gym.commands.backtest import Choice, backtest
     from forecast_gym.commands.studies import register_study
 
@@ -179,7 +183,7 @@ def backtest(call: Invocation, study: str, models: tuple[str, ...], metrics: boo
         study, notes = registered.study, [registered.message, *registered.notes] if registered.files else []
     report = backtest(gym, study, models, Path.cwd(), choice, machines)
     report.notes[:0] = notes
-    return Verbose(report, report.refusals) if metrics and not call.as_json else report
+    return Printed(report, partial(print_backtests, verbose=metrics))
 
 
 @command("Backtest")
@@ -190,9 +194,10 @@ def holdout(call: Invocation, study: str | None) -> object:
     \b
       forecast-gym holdout
     """
+    from forecast_gym.cli.study_tables import print_holdout
     from forecast_gym.commands.studies import holdout_ledger
 
-    return holdout_ledger(call.gym(), study)
+    return Printed(holdout_ledger(call.gym(), study), print_holdout)
 
 
 @command("Backtest")
@@ -235,9 +240,10 @@ def gate(call: Invocation, study: str, batch: str, withdraw: tuple[str, ...], **
     \b
       forecast-gym gate elections spring
     """
+    from forecast_gym.cli.study_tables import print_gate
     from forecast_gym.commands.batches import gate
 
-    return gate(call.gym(), study, batch, withdraw, _machines(**given))
+    return Printed(gate(call.gym(), study, batch, withdraw, _machines(**given)), print_gate)
 
 
 @command("Backtest")

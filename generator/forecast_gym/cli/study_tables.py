@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from forecast_gym.cli.terminal import Terminal, with_error
 from forecast_gym.publish import wording as words
 from forecast_gym.records.names import counted
-from forecast_gym.records.refusals import Refusal
 
 if TYPE_CHECKING:
     from forecast_gym.backtest.figures import Figures
@@ -21,28 +20,16 @@ _CALIBRATION = ("coverage_", "tail_frequency", "ece")
 _TEXT = ("", "Cycle", "Status", "Slice", "Held out", "Metric", "Condition", "Finding", "Reason", "Chosen", "Aggregate")
 
 
-class Verbose(NamedTuple):
-    """Backtests with every metric and slice printed."""
-
-    report: "Backtests"
-    refusals: list[Refusal]
-
-
-def show_study(report: Any) -> None:
-    terminal, kind = Terminal(_TEXT), type(report).__name__
-    if kind == "HoldoutLedger":
-        _holdout(terminal, report)
-    elif kind == "Gated":
-        _gate(terminal, report)
-    else:
-        verbose, report = isinstance(report, Verbose), report.report if isinstance(report, Verbose) else report
-        for backtest in report.backtests:
-            _backtest(terminal, backtest, verbose)
-    for note in report.notes:
-        terminal.say(note)
+def print_backtests(report: "Backtests", *, verbose: bool) -> None:
+    """`verbose` prints every metric and slice."""
+    terminal = Terminal(_TEXT)
+    for backtest in report.backtests:
+        _backtest(terminal, backtest, verbose)
+    terminal.say_each(report.notes)
 
 
-def _holdout(terminal: Terminal, report: "HoldoutLedger") -> None:
+def print_holdout(report: "HoldoutLedger") -> None:
+    terminal = Terminal(_TEXT)
     for study, cycles in groupby(report.cycles, key=lambda cycle: cycle.study):
         terminal.say(study, "bold")
         terminal.table(
@@ -58,9 +45,11 @@ def _holdout(terminal: Terminal, report: "HoldoutLedger") -> None:
         terminal.say(report.studies[study])
     if not report.cycles:
         terminal.say("This gym has no study. `forecast-gym study FILE` registers one.")
+    terminal.say_each(report.notes)
 
 
-def _gate(terminal: Terminal, report: "Gated") -> None:
+def print_gate(report: "Gated") -> None:
+    terminal = Terminal(_TEXT)
     shown, marks = report.experiment, {True: "pass", False: "FAIL", None: "open"}
     terminal.say(f"{shown.name}: against {shown.champion} on {counted(len(shown.cycles), 'cycle')}.", "bold")
     for own in shown.challengers:
@@ -71,8 +60,7 @@ def _gate(terminal: Terminal, report: "Gated") -> None:
             gains = (f"{cycle} {gain:+.3g}" for cycle, gain in own.differences.items())
             terminal.say(f"Gain by cycle: {', '.join(gains)}")
     terminal.say()
-    for line in (*shown.notes, report.message):
-        terminal.say(line)
+    terminal.say_each([*shown.notes, report.message, *report.notes])
 
 
 def _backtest(terminal: Terminal, own: "Backtest", verbose: bool) -> None:
@@ -95,8 +83,7 @@ def _backtest(terminal: Terminal, own: "Backtest", verbose: bool) -> None:
     for leak in own.leaks:
         if verbose or leak.status not in ("clear", "unused"):
             terminal.say(f"{leak.id}, {leak.name}: {leak.status}. {leak.finding}")
-    for note in own.notes:
-        terminal.say(note)
+    terminal.say_each(own.notes)
     terminal.say()
 
 

@@ -25,6 +25,10 @@ class Terminal:
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(printable_line(text), style=style, soft_wrap=True)
 
+    def say_each(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.say(line)
+
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for name in header:

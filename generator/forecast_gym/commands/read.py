@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.gym import Gym
+from forecast_gym.records.canonical import to_csv
 from forecast_gym.records.loads import TIME_FIELDS
+from forecast_gym.records.names import inert
 from forecast_gym.records.times import Time
 from forecast_gym.verdicts.selection import Condition, passes, require_columns
 
@@ -15,6 +17,9 @@ class Rows(Struct):
     as_of: Time
     columns: list[str]
     rows: list[dict[str, str]]
+
+    def as_csv(self) -> bytes:
+        return to_csv([self.columns, *([inert(row[column]) for column in self.columns] for row in self.rows)])
 
 
 def read(gym: Gym, name: str, moment: Time | None, where: Sequence[Condition], *, versions: bool) -> Rows:

@@ -1,0 +1,25 @@
+"""A gym's status, for a person."""
+
+from collections.abc import Iterator
+
+from forecast_gym.cli.output import say
+from forecast_gym.commands.status import Status
+from forecast_gym.records.names import counted
+
+
+def print_status(status: Status) -> None:
+    say(_lines(status))
+
+
+def _lines(status: Status) -> Iterator[str]:
+    yield from status.notes
+    yield "Open rounds:" if status.open_rounds else "No round is open."
+    for round_ in status.open_rounds:
+        sealed = f"sealed by {', '.join(round_.sealed_by)}" if round_.sealed_by else "no commits yet"
+        yield f"  {round_.id}: {counted(round_.targets, 'target')} of {round_.series}, closes {round_.closes}, {sealed}"
+    yield from ["Commits:"] if status.commits else []
+    for entered in status.commits:
+        by_hand = entered.state in ("landed", "to reveal")
+        yield f"  {entered.commit}: {entered.state}{f'; reveal by hand before {entered.reveal_by}' if by_hand else ''}"
+    yield from ["Waiting for a sweep:"] if status.waiting else []
+    yield from (f"  {path}" for path in status.waiting)
