@@ -109,8 +109,7 @@ def _by_margin(margin: str, edges: Sequence[str]) -> Callable[[Sequence[Forecast
 
     def band(forecasts: Sequence[Forecast]) -> str:
         for own in forecasts:
-            middle = (1, 1) if own.form.kind == "interval" and len(own.values) == 3 else own.form.middle
-            if middle := (0, 0) if own.form.kind == "mean" else middle:
+            if middle := (0, 0) if own.form.kind == "mean" else own.form.middle_of(len(own.values)):
                 values, unit = sorted(own.values), 2 * 10**own.places
                 distance = abs((values[middle[0]] + values[middle[1]]) * 10**places - centre * unit)
                 return names[bisect_right(bounds, distance // unit)]

@@ -12,7 +12,7 @@ from forecast_gym.commands.reports import Report
 from forecast_gym.commands.seal import require_name
 from forecast_gym.records import paths
 from forecast_gym.records.input_tables import Reading, tidied, times_in
-from forecast_gym.records.loads import RESERVED, Loaded, Shape, TableKind, check_shape, write_load
+from forecast_gym.records.loads import FIRST_ROW_LINE, RESERVED, Loaded, Shape, TableKind, check_shape, write_load
 from forecast_gym.records.names import counted
 from forecast_gym.records.refusals import Refusal, raise_any
 from forecast_gym.records.tables import Table
@@ -20,7 +20,6 @@ from forecast_gym.records.times import Time, duration
 
 # Hindsight in these shows only against the time that a row describes.
 _NEED_ABOUT = ("classifications", "totals", "estimates", "aliases")
-_FIRST_ROW_LINE = 6
 
 # Each row with its line in the user's file.
 Lined = list[tuple[int, Loaded]]
@@ -66,7 +65,7 @@ def load(gym: Gym, table: Table, loading: Loading, dating: Dating) -> Report:
 
         def in_their_file(where: str) -> str:
             line = where.rpartition(":")[2]
-            return f"{table.name}:{rows[int(line) - _FIRST_ROW_LINE][0]}" if line.isdigit() else table.name
+            return f"{table.name}:{rows[int(line) - FIRST_ROW_LINE][0]}" if line.isdigit() else table.name
 
         draft.add({paths.table(loading.name, held.files + 1): data}, in_their_file)
     is_declared = any(row.recorded_at for _, row in rows)

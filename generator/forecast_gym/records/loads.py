@@ -15,6 +15,8 @@ TABLE_KINDS: tuple[TableKind, ...] = get_args(TableKind)
 # Every row that is read has these beside its own cells.
 TIME_FIELDS = ("known_at", "recorded_at", "superseded_at")
 _COLUMNS = ["known_at", "recorded_at", "withdrawn"]
+# Below the preamble's four lines and the header.
+FIRST_ROW_LINE = 6
 RESERVED = frozenset({*TIME_FIELDS, *_COLUMNS})
 
 
@@ -63,7 +65,7 @@ def read_load(data: bytes) -> Load:
             instant(time)
     except ValueError as error:
         raise malformed(error) from error
-    return Load(shape, [Loaded(cells[:-3], cells[-3], cells[-2], bool(cells[-1])) for cells in table], 6)
+    return Load(shape, [Loaded(cells[:-3], cells[-3], cells[-2], bool(cells[-1])) for cells in table], FIRST_ROW_LINE)
 
 
 def check_shape(shape: Shape) -> None:

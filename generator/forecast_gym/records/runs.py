@@ -38,7 +38,7 @@ def _header(study: Study) -> list[str]:
 def write_run(run: Run, study: Study) -> bytes:
     names = list(run.forecasts[0].slices) if run.forecasts else []
     rows = (
-        [*asked, as_of, forecast.form.kind, forecast.draws or forecast.form.at, forecast.text, *slices.values()]
+        [*asked, as_of, forecast.form.kind, forecast.at, forecast.text, *slices.values()]
         for asked, as_of, forecast, slices in run.forecasts
     )
     header = [*_header(study), *(f"by_{name}" for name in names)]

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from forecast_gym.exact.forms import claim
+from forecast_gym.exact.chances import BINS, events
+from forecast_gym.exact.forms import nearest_alpha
 from forecast_gym.exact.scores import Score
 from forecast_gym.exact.significance import certainty, holm
 
 # The first cycle only sets the signs, and fewer than three more give no standard error worth the name.
 MIN_CYCLES = 4
 TAIL_ALPHA = "1/10"
-_BINS = 10
 
 
 class Gap(NamedTuple):
@@ -38,24 +38,17 @@ class Pair(NamedTuple):
 def gaps(score: Score, alpha: str) -> Iterator[Gap]:
     """Coverage of the central interval nearest to `alpha`, or each stated probability in its tenth."""
     if score.chances:
-        one, kind = 10**score.chances.places, score.form.kind
-        for position, value in enumerate(score.chances.values):
-            in_category = position == score.happened if kind == "pmf" else position >= score.happened
-            happened = score.happened if kind == "probability" else in_category
-            yield _gap(min(value * _BINS // one, _BINS - 1), happened, Fraction(value, one))
+        for value, bin_, happened in events(score, score.chances):
+            yield _gap(bin_, happened, Fraction(value, 10**score.chances.places))
     elif score.form.intervals:
-        own = claim(score.form, alpha) or min(score.form.intervals, key=lambda a: _distance(a, alpha))
+        own = nearest_alpha(score.form, alpha)
         yield _gap(0, score.covers(own), 1 - Fraction(own))
-
-
-def _distance(alpha: str, wanted: str) -> tuple[Fraction, Fraction]:
-    return abs(Fraction(alpha) - Fraction(wanted)), Fraction(alpha)
 
 
 def tail_gaps(score: Score) -> Iterator[Gap]:
     """The 90% interval, or the probabilities within a tenth of 0 or 1. Other probabilities count as no gap."""
     for gap in gaps(score, TAIL_ALPHA):
-        yield gap if gap.bin in (0, _BINS - 1) else Gap(gap.bin, Fraction(0), Fraction(0))
+        yield gap if gap.bin in (0, BINS - 1) else Gap(gap.bin, Fraction(0), Fraction(0))
 
 
 def _errors(by_cycle: Mapping[str, list[Gap]]) -> list[tuple[Fraction, Fraction]]:
@@ -63,13 +56,13 @@ def _errors(by_cycle: Mapping[str, list[Gap]]) -> list[tuple[Fraction, Fraction]
 
     A bin's sign comes from the cycles before. Taken from the same outcomes, it would turn noise into error.
     """
-    errors, so_far = [], [Fraction(0)] * _BINS
+    errors, so_far = [], [Fraction(0)] * BINS
     for own in by_cycle.values():
-        sizes, variances = [Fraction(0)] * _BINS, [Fraction(0)] * _BINS
+        sizes, variances = [Fraction(0)] * BINS, [Fraction(0)] * BINS
         for gap in own:
             sizes[gap.bin] += gap.size
             variances[gap.bin] += gap.variance
-        signed = [bin_ for bin_ in range(_BINS) if so_far[bin_]]
+        signed = [bin_ for bin_ in range(BINS) if so_far[bin_]]
         error = sum((sizes[bin_] if so_far[bin_] > 0 else -sizes[bin_] for bin_ in signed), Fraction(0))
         errors.append((error / len(own), sum((variances[bin_] for bin_ in signed), Fraction(0)) / len(own) ** 2))
         so_far = [total + size / len(own) for total, size in zip(so_far, sizes, strict=True)]

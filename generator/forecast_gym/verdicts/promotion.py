@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from forecast_gym.book.studies import targets_by_name
+from forecast_gym.exact.chances import chance_below_and_at
 from forecast_gym.exact.forms import Form
 from forecast_gym.exact.scores import Score, score
 from forecast_gym.exact.significance import bootstrap_p, bootstrap_variance, log_loss, q_values, sign_flip_p
@@ -110,27 +111,16 @@ def _mean(values: Sequence[Fraction]) -> Fraction:
     return sum(values, Fraction(0)) / len(values)
 
 
-def _given(scored: Score) -> int:
-    """The probability of what happened, in steps of the forecast's last decimal."""
-    assert scored.chances
-    values, one, at = scored.chances.values, 10**scored.chances.places, scored.happened
-    if scored.form.kind == "probability":
-        return values[0] if at else one - values[0]
-    if scored.form.kind == "pmf":
-        return values[at] if at >= 0 else 0
-    return [*values, one][at] - [0, *values][at]
-
-
 def loss(scored: Score) -> Fraction:
     if not scored.chances:
         return scored.value
-    given = _given(scored)
+    _, given = chance_below_and_at(scored, scored.chances)
     return log_loss(given, scored.chances.places) if given else log_loss(1, ZERO_PLACES)
 
 
 def _zero_probabilities(pairs: Iterable[Pair], kind: str) -> int:
     scores = (own for pair in pairs for own in (pair.champion, pair.challenger) if own.form.kind == kind)
-    return sum(1 for own in scores if own.chances and not _given(own))
+    return sum(1 for own in scores if own.chances and not chance_below_and_at(own, own.chances)[1])
 
 
 def _finding(
