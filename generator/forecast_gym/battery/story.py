@@ -15,7 +15,7 @@ from forecast_gym.records.canonical import from_json, sha256, to_json
 from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.observations import Observation, write_observations
 from forecast_gym.records.refusals import raise_any
-from forecast_gym.records.reveals import Binding, write_reveal
+from forecast_gym.records.reveals import write_reveal
 from forecast_gym.records.rows import FORMAT, Added, Commit, Entry, Identity, Lock, Proposer, Round
 from forecast_gym.records.times import Time, shifted
 from forecast_gym.rules.next_entry import NextEntry
@@ -104,7 +104,7 @@ class Story:
         """Leave a commit to wait, and return its files. `reveal` is sealed in place of the table, unchecked."""
         book = self.read().book
         state = book.rounds[round_id]
-        binding = Binding(book.gym_id, state.sha256, name, str(seq))
+        binding = book.binding(state, name, seq)
         reveal = reveal or write_reveal(
             entropy(32), binding, match(read_table(table.encode(), "forecast.csv"), state.targets).answers
         )

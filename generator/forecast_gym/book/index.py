@@ -22,6 +22,7 @@ from forecast_gym.book.tables import LoggedTable
 from forecast_gym.records.experiments import Study
 from forecast_gym.records.observations import Batch, subject_keys
 from forecast_gym.records.paths import Place
+from forecast_gym.records.reveals import Binding
 from forecast_gym.records.rows import Commit, Grade, Identity, Round, Ruling
 from forecast_gym.records.settings import Series, Settings
 from forecast_gym.records.targets import Result, Target
@@ -63,6 +64,9 @@ class Book:
     @property
     def live_grade(self) -> Grade:
         return live_grade(self.identity, self.settings)
+
+    def binding(self, state: RoundState, proposer: str, seq: int) -> Binding:
+        return Binding(self.gym_id, state.sha256, proposer, str(seq))
 
     def admission(self, series: str, proposer: str) -> Admission:
         return admission(self.verdicts.get((series, proposer), ()), self.proposers.get(proposer, ()))

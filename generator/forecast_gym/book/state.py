@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -107,6 +107,10 @@ class Event(NamedTuple):
     results: Sequence[Result] = ()
     # For each target that is scored again: the entry that first scored it, and the results now replaced.
     replaced: Sequence[tuple[int, Result]] = ()
+
+
+def by_close(states: Iterable[RoundState]) -> list[RoundState]:
+    return sorted(states, key=lambda state: (state.record.closes, state.record.id))
 
 
 def current(scorings: Sequence[Scoring]) -> list[Result]:

@@ -7,7 +7,18 @@ from operator import attrgetter
 
 from forecast_gym.book.index import Book, Subject, live_grade
 from forecast_gym.book.outcomes import VOID, Vintage, counting, newest
-from forecast_gym.book.state import Admission, Declared, Event, Judged, Logged, RoundState, Sealed, admission, current
+from forecast_gym.book.state import (
+    Admission,
+    Declared,
+    Event,
+    Judged,
+    Logged,
+    RoundState,
+    Sealed,
+    admission,
+    by_close,
+    current,
+)
 from forecast_gym.book.studies import StudyState
 from forecast_gym.book.tables import History, Row
 from forecast_gym.exact.numbers import is_canonical
@@ -88,7 +99,7 @@ class View:
 
     def rounds(self) -> list[RoundState]:
         known = (state for state in self._book.rounds.values() if state.moment.time <= self.moment)
-        return sorted(known, key=lambda state: (state.record.closes, state.record.id))
+        return by_close(known)
 
     def commits(self, state: RoundState) -> list[Sealed]:
         """The commit that counts for each proposer in a round."""

@@ -137,8 +137,7 @@ def _due(
         if name in state.standing and not again:
             report.notes.append(f"{name} has entered already. --again asks it afresh.")
             continue
-        for path, data in _record(entrant, entry).items():
-            entry.offer(path, data)
+        entry.offer_all(_record(entrant, entry))
         if book.admission(series, name) == "deadmitted":
             report.notes.append(
                 f"{name} is deadmitted from {series}, and is left out. A new `version` starts probation."

@@ -60,8 +60,7 @@ def logged(gym: Gym) -> Iterator[Draft]:
 
 def _land(gym: Gym, draft: Draft) -> None:
     def offer_again(entry: NextEntry) -> None:
-        for path, data in draft.files.items():
-            entry.offer(path, data)
+        entry.offer_all(draft.files)
 
     prepared, latest = sweep.complete(gym, draft.entry)
     # If a close passed while the stamp was on its way, the sweep judges everything again.

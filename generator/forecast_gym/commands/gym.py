@@ -103,8 +103,7 @@ class Gym:
 
     def leave(self, entry: NextEntry, files: Mapping[str, bytes]) -> None:
         """Put files at their final paths to wait for a sweep, if the rules accept them all."""
-        for path, data in files.items():
-            entry.offer(path, data)
+        entry.offer_all(files)
         self.write(files)
 
     def write(self, files: Mapping[str, bytes]) -> None:

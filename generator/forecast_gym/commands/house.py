@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from forecast_gym.book.index import Book
-from forecast_gym.book.state import RoundState, Sealed
+from forecast_gym.book.state import RoundState, Sealed, by_close
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.join import Joining, record_for
 from forecast_gym.commands.seal import make_seal
@@ -101,7 +101,7 @@ class House:
         """Soonest first. New outcomes refresh the forecasts of each series' next close, and the rest in their turn."""
         news = any(paths.place(path).kind == "observations" for path in self._entry.replay.unwritten)
         next_close: dict[str, str] = {}
-        for state in sorted(self._book.active.values(), key=lambda own: (own.record.closes, own.record.id)):
+        for state in by_close(self._book.active.values()):
             record = state.record
             if not record.imported and self._entry.moment.latest < record.closes:
                 yield state, next_close.setdefault(record.series.name, record.closes) == record.closes and news
@@ -120,12 +120,11 @@ class House:
         before = state.standing.get(name)
         if answers and not (before and sha256(_reveal(before, self._book, answers)) == before.commit.sha256):
             place = Place("commit", state.record.id, name, before.seq + 1 if before else 1)
-            salt = _salt(_binding(self._book, state, name, place.seq))
+            salt = _salt(self._book.binding(state, name, place.seq))
             self._offer(make_seal(self._book, state, place, answers, now, self._entry.replay.trust, salt=salt).public)
 
     def _offer(self, files: dict[str, bytes]) -> None:
-        for path, data in files.items():
-            self._entry.offer(path, data, by_house=True)
+        self._entry.offer_all(files, by_house=True)
         # What a killed sweep left at these paths was refused as not the house's, and is now written over.
         self._entry.refusals[:] = [refusal for refusal in self._entry.refusals if refusal.where not in files]
 
@@ -139,17 +138,13 @@ class House:
             self.notes.append(f"{failure}: {type(error).__name__}: {error}.")
 
 
-def _binding(book: Book, state: RoundState, name: str, seq: int) -> Binding:
-    return Binding(book.gym_id, state.sha256, name, str(seq))
-
-
 def _salt(binding: Binding) -> bytes:
     """No secret, and none would help: anyone can run the house models on the public ledger."""
     return hashlib.sha256(to_json(binding)).digest()
 
 
 def _reveal(sealed: Sealed, book: Book, answers: Answers) -> bytes:
-    binding = _binding(book, sealed.round, sealed.proposer, sealed.seq)
+    binding = book.binding(sealed.round, sealed.proposer, sealed.seq)
     return write_reveal(_salt(binding), binding, answers) if answers else b""
 
 

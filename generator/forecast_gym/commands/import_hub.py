@@ -170,7 +170,7 @@ class _Writer:
         remaining = iter(rows)
         while batch := list(islice(remaining, _OUTCOMES_A_FILE)):
             self.outcomes += len(batch)
-            _offer(entry, observations_file(entry, own.series, own.keys, batch, {}))
+            entry.offer_all(observations_file(entry, own.series, own.keys, batch, {}))
 
     def _offer_round(self, entry: NextEntry, own: SeriesImport, entries: Entries) -> None:
         book, series = entry.book, own.series
@@ -189,12 +189,12 @@ class _Writer:
         position = {target: at for at, target in enumerate(asked)}
         for name, given in sorted(entries.items()):
             if name not in book.proposers:
-                _offer(entry, record_for(Joining(name, self._history.hub.attribution(name)), book, None))
+                entry.offer_all(record_for(Joining(name, self._history.hub.attribution(name)), book, None))
             given.sort(key=lambda answer: (position[answer[0]], answer[1].form.kind))
             answers = [(state.targets[position[target]], forecast) for target, forecast in given]
             place = Place("commit", plan.id, name, 1)
             made = make_seal(book, state, place, answers, entry.moment.time, self.gym.trust)
-            _offer(entry, made.public | {paths.reveal(*place[1:]): made.reveal})
+            entry.offer_all(made.public | {paths.reveal(*place[1:]): made.reveal})
             self.forecasts += len(answers)
 
     def _round_id(self, target: Target) -> str:
@@ -206,11 +206,6 @@ class _Writer:
     def _land(self, entry: NextEntry) -> None:
         raise_any(entry.refusals)
         sweep.land(self.gym, sweep.complete(self.gym, entry)[0])
-
-
-def _offer(entry: NextEntry, files: dict[str, bytes]) -> None:
-    for path, data in files.items():
-        entry.offer(path, data)
 
 
 def _report(writer: _Writer, history: HubHistory, out: Path, *, online: bool) -> Imported:

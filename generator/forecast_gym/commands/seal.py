@@ -14,7 +14,7 @@ from forecast_gym.records.canonical import MAX_FILE_BYTES, sha256, to_json
 from forecast_gym.records.names import check_name, counted
 from forecast_gym.records.paths import Place
 from forecast_gym.records.refusals import refused
-from forecast_gym.records.reveals import Answers, Binding, write_reveal
+from forecast_gym.records.reveals import Answers, write_reveal
 from forecast_gym.records.rows import Commit, Round
 from forecast_gym.records.tables import Table
 from forecast_gym.records.times import Time
@@ -60,7 +60,7 @@ def make_seal(
     salt: bytes | None = None,
 ) -> Seal:
     record = state.record
-    binding = Binding(book.gym_id, state.sha256, place.proposer, str(place.seq))
+    binding = book.binding(state, place.proposer, place.seq)
     reveal = write_reveal(salt or clock.entropy(SALT_BYTES), binding, answers, remarks, record.series.keys)
     if len(reveal) > MAX_FILE_BYTES:
         raise oversize(len(reveal), MAX_FILE_BYTES, paths.reveal(*place[1:]))
@@ -133,8 +133,7 @@ def require_name(name: str) -> None:
 def seal(gym: Gym, entry: NextEntry, round_id: str, name: str, table: Table | Modelled) -> Sealing:
     require_name(name)
     made = seal_table(gym, entry.book, round_id, name, table, entry.moment.time)
-    for path, data in made.public.items():
-        entry.offer(path, data)
+    entry.offer_all(made.public)
     kept = gym.vault.keep(made.place, made.reveal)
     # The commit last, so that it never exists without its envelope.
     gym.write(dict(reversed(made.public.items())))

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from forecast_gym.book.index import Book
-from forecast_gym.book.state import Sealed
+from forecast_gym.book.state import Sealed, by_close
 from forecast_gym.book.view import as_of
 from forecast_gym.commands.gym import Gym
 from forecast_gym.models.absences import absences
@@ -78,7 +78,7 @@ def status(gym: Gym, name: str | None, *, local: bool) -> Status:
     sealed_here = gym.vault.places() if (gym.root / ".git").exists() else []
     newest = {(place.round, place.proposer): place for place in sealed_here}
     commits = []
-    for round_ in sorted(book.rounds.values(), key=lambda own: (own.record.closes, own.record.id)):
+    for round_ in by_close(book.rounds.values()):
         record = round_.record
         for proposer in sorted({*round_.standing, *(who for round_id, who in newest if round_id == record.id)}):
             sealed, place = round_.standing.get(proposer), newest.get((record.id, proposer))

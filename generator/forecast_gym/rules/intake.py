@@ -13,7 +13,7 @@ from forecast_gym.records.loads import read_load
 from forecast_gym.records.observations import read_observations
 from forecast_gym.records.paths import Place
 from forecast_gym.records.refusals import Refusal, Refused, raise_any, refused
-from forecast_gym.records.reveals import Answers, Binding, read_reveal
+from forecast_gym.records.reveals import Answers, read_reveal
 from forecast_gym.records.rows import FORMAT, Beacon, Commit, Identity, Proposer, Round
 from forecast_gym.records.settings import Settings
 from forecast_gym.records.times import END_OF_TIME, Time
@@ -122,7 +122,7 @@ class Intake:
         return self._answers_in(self._offered.pop(sealed, b"") or self.read(sealed.reveal_path), sealed)
 
     def _answers_in(self, data: bytes, sealed: Sealed) -> Answers:
-        binding = Binding(self.book.gym_id, sealed.round.sha256, sealed.proposer, str(sealed.seq))
+        binding = self.book.binding(sealed.round, sealed.proposer, sealed.seq)
         return read_reveal(
             data, binding, sealed.round.targets, sealed.reveal_path, history=sealed.round.record.imported
         )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from forecast_gym.book.state import Judged, Moment, RoundState, Sealed
+from forecast_gym.book.state import Judged, Moment, RoundState, Sealed, by_close
 from forecast_gym.exact.forms import claim
 from forecast_gym.exact.scores import Score
 from forecast_gym.records import paths
@@ -78,7 +78,7 @@ class Settlement:
 
     def _closed_rounds(self, moment: Moment) -> Iterator[RoundState]:
         """Close every round that is due before any is scored, so that no stake knows a score of this entry."""
-        active = sorted(self._book.active.values(), key=lambda state: (state.record.closes, state.record.id))
+        active = by_close(self._book.active.values())
         closed = [state for state in active if state.record.imported or state.record.closes <= moment.time]
         for state in closed:
             if not state.closed:
