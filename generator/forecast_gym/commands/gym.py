@@ -17,6 +17,7 @@ from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.rules.replay import Progress, Replay, replay, silent
 from forecast_gym.world import clock
 from forecast_gym.world.folder import Folder
+from forecast_gym.world.locks import alone_in
 from forecast_gym.world.undo import Undo
 from forecast_gym.world.vault import Vault
 
@@ -63,18 +64,11 @@ class Gym:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """For the one writer, which first clears up after any that was interrupted."""
-        from filelock import FileLock, Timeout  # noqa: PLC0415 - only writers need it
-
-        self.repository.private.mkdir(exist_ok=True)
-        try:
-            with FileLock(self.repository.private / "lock", timeout=_LOCK_SECONDS):
-                self.repository.steps.recover()
-                Undo(self.folder, self.repository).recover()
-                yield
-        except Timeout as error:
-            raise refused(
-                "gym-busy", "Another command has been writing this gym for ten minutes.", "Let it finish."
-            ) from error
+        busy = "Another command has been writing this gym for ten minutes."
+        with alone_in(self.repository.private, _LOCK_SECONDS, busy):
+            self.repository.steps.recover()
+            Undo(self.folder, self.repository).recover()
+            yield
 
     def next_entry(self, latest: Time = "") -> NextEntry:
         """The ledger with all that waits taken in, as the next sweep would find it."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from forecast_gym.world.scratch import hold
+from forecast_gym.world.locks import hold
 
 _LOCKS = ("*.lock", "refs/**/*.lock", "objects/pack/*.lock")
 _LITTER = ("fast_import_crash_*", "objects/pack/tmp_*", "objects/??/tmp_obj_*")

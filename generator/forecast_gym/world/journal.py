@@ -2,19 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from filelock import FileLock, Timeout
 
 from forecast_gym.records.canonical import sha256, to_json
 from forecast_gym.records.refusals import refused
 from forecast_gym.world import actions, clock
+from forecast_gym.world.locks import alone_in
 from forecast_gym.world.vault import write_secret
 
 Record = TypeVar("Record")
@@ -39,17 +38,9 @@ class Journal:
             key = hashlib.scrypt(os.fsencode(secret), salt=round_hash.encode(), n=2**14, r=8, p=1, dklen=32)
             self._cipher = AESGCM(key)
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self) -> AbstractContextManager[None]:
         """Two campaigns at once would each pay for the same calls."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.folder / "lock", timeout=0):
-                yield
-        except Timeout as error:
-            raise refused(
-                "gym-busy", "A campaign for this round is running in this clone.", "Let it finish."
-            ) from error
+        return alone_in(self.folder, 0, "A campaign for this round is running in this clone.")
 
     def read(self, name: object, shape: type[Record]) -> Record | None:
         file = self._file(name)

@@ -7,7 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from forecast_gym.world.scratch import full_disk, hold
+from forecast_gym.world.locks import hold
+from forecast_gym.world.scratch import full_disk
 
 
 class SavedFits:

@@ -8,19 +8,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+
+from forecast_gym.world.locks import hold
 
 _LOCK = "lock"
 # From Linux's <fcntl.h> and <linux/fs.h>. RENAME_SWAP, in macOS's <sys/stdio.h>, is 2 as well.
 _AT_FDCWD, _EXCHANGE = -100, 2
-
-
-def hold(stream: IO[bytes]) -> None:
-    """Wait for sole use of a file. It lasts until this process, and every child that has the stream, closes it."""
-    if sys.platform != "win32":
-        import fcntl  # noqa: PLC0415 - Windows has none
-
-        fcntl.flock(stream, fcntl.LOCK_EX)
 
 
 def full_disk(folder: Path) -> str:
