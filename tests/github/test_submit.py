@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from forecast_gym.commands import submit as submitting
+from forecast_gym.commands.upstream import Upstream
 from forecast_gym.records.csv_tables import read_table
 from forecast_gym.records.times import shifted
 from forecast_gym.world.github import GitHub
@@ -131,9 +132,9 @@ def test_it_warns_within_an_hour_of_the_close_and_waits_for_a_new_fork(scene, mo
     closes = gym.read(recompute=False).book.rounds["week-1"].record.closes
     gym.clock = lambda: shifted(closes, timedelta(minutes=-minutes))
     monkeypatch.setenv("GH_TOKEN", scene.elm.token)
-    monkeypatch.setattr(submitting, "_FORK_WAITS", (0,))
+    monkeypatch.setattr("forecast_gym.commands.upstream._FORK_WAITS", (0,))
     scene.github.before("GET /elm/rain", lambda: (404, {}))
-    sent = submitting.submit(submitting.Upstream(gym), "week-1", "elm", read_table(FORECAST.encode(), "forecast.csv"))
+    sent = submitting.submit(Upstream(gym), "week-1", "elm", read_table(FORECAST.encode(), "forecast.csv"))
     assert any("within the hour" in note for note in sent.notes) == warned and len(scene.github.pulls) == 1
 
 

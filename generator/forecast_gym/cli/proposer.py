@@ -56,7 +56,8 @@ def join(
 
     gym, joining = call.gym(), Joining(name, attribution, version, github_id, drop_github_id)
     if _by_pull_request(gym, local, fork):
-        from forecast_gym.commands.submit import Upstream, submit_join
+        from forecast_gym.commands.submit import submit_join
+        from forecast_gym.commands.upstream import Upstream
 
         return submit_join(Upstream(gym, fork), joining)
     with gym.drafting() as entry:
@@ -146,7 +147,8 @@ def submit(call: Invocation, fork: str | None, **given: Any) -> object:
     wanted = _Entry(**given)
     if wanted.round_id is None or wanted.forecast is None:
         return wanted.entering(call.gym()).submit(fork)
-    from forecast_gym.commands.submit import Upstream, submit
+    from forecast_gym.commands.submit import submit
+    from forecast_gym.commands.upstream import Upstream
     from forecast_gym.world.inputs import load_table
 
     table = load_table(wanted.forecast)
@@ -190,7 +192,8 @@ def reveal(call: Invocation, round_id: str, name: str, file: Path | None, local:
 
     gym, data = call.gym(), read_input(file) if file else None
     if _by_pull_request(gym, local, fork):
-        from forecast_gym.commands.submit import Upstream, submit_reveal
+        from forecast_gym.commands.submit import submit_reveal
+        from forecast_gym.commands.upstream import Upstream
 
         return submit_reveal(Upstream(gym, fork), round_id, name, data)
     with gym.drafting() as entry:

@@ -12,7 +12,8 @@ from forecast_gym.commands.gym import Gym, choose_series
 from forecast_gym.commands.reports import Report
 from forecast_gym.commands.seal import Modelled, Sealing, require_a_keeper, require_name, require_open, seal
 from forecast_gym.commands.status import open_rounds
-from forecast_gym.commands.submit import Upstream, submit
+from forecast_gym.commands.submit import submit
+from forecast_gym.commands.upstream import Upstream
 from forecast_gym.records import paths
 from forecast_gym.records.model_rows import model_rows
 from forecast_gym.records.names import counted
@@ -20,7 +21,6 @@ from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.reveals import ABSTAINED
 from forecast_gym.records.tables import table_of_records
 from forecast_gym.rules.commits import round_named
-from forecast_gym.rules.replay import replay
 from forecast_gym.world.model_files import described, load_function
 
 
@@ -46,9 +46,9 @@ class Entering:
         return self._enter(self._gym.next_entry().book, send, lambda _: False)
 
     def submit(self, fork: str | None) -> Report:
-        gym, name, upstream = self._gym, self._name, Upstream(self._gym, fork)
+        name, upstream = self._name, Upstream(self._gym, fork)
         return self._enter(
-            replay(upstream.base, gym.trust, gym.clock(), recompute=False, progress=gym.progress).book,
+            upstream.read().book,
             lambda round_id, modelled: submit(upstream, round_id, name, modelled),
             lambda round_id: upstream.is_proposed(round_id, name),
         )

@@ -13,7 +13,7 @@ from forecast_gym.records.names import suggestion
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.times import Time
 from forecast_gym.rules.house import is_the_houses
-from forecast_gym.rules.replay import Replay, replay
+from forecast_gym.rules.replay import Replay
 
 State = Literal[
     "not landed",
@@ -55,13 +55,13 @@ def newest_ledger(gym: Gym, *, local: bool) -> tuple[Replay, list[str]]:
     """The gym's default branch where that is ahead of this copy, which is never changed; and a note that says so."""
     notes = []
     if not local and (gym.root / ".git").exists() and gym.repository.run("remote"):
-        from forecast_gym.commands.submit import Upstream  # noqa: PLC0415 - only a clone needs the network
+        from forecast_gym.commands.upstream import Upstream  # noqa: PLC0415 - only a clone needs the network
 
         try:
             upstream = Upstream(gym)
             if not gym.repository.is_ancestor(upstream.base.sha, "HEAD"):
                 notes.append(f"As on {upstream.branch} of {upstream.remote.name}, which is ahead of this copy.")
-                return replay(upstream.base, gym.trust, gym.clock(), recompute=False, progress=gym.progress), notes
+                return upstream.read(), notes
         except Refused as error:
             notes = [f"This copy may be out of date. {error.refusals[0].problem}"]
     return gym.read(recompute=False), notes

@@ -16,8 +16,8 @@ from forecast_gym.commands.sweep import Prepared, Swept, prepare, report, revisi
 from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.rules.next_entry import NextEntry
 from forecast_gym.world import actions
-from forecast_gym.world.github import GitHub, Pull, find_token
-from forecast_gym.world.remotes import Remote, authorise, server_host
+from forecast_gym.world.github import GitHub, Pull, connect
+from forecast_gym.world.remotes import Remote, server_host
 from forecast_gym.world.web import Unavailable, download
 
 _RACES = 5
@@ -25,14 +25,12 @@ _RACES = 5
 
 def sweep_github(gym: Gym) -> Swept:
     remote = Remote.upstream(gym.repository)
-    name, token = remote and remote.full_name, find_token(server_host())
-    if not (remote and name and token):
-        problem = "There is no token." if name else f"Neither upstream nor origin is a repository on {server_host()}."
+    github = connect(gym.repository, remote) if remote else None
+    if not (remote and github and github.token):
+        problem = "There is no token." if github else f"Neither upstream nor origin is a repository on {server_host()}."
         raise refused(
             "no-remote", problem, "Sweep in a clone of the gym, with GH_TOKEN set or `gh` logged in.", str(gym.root)
         )
-    github = GitHub(name, token)
-    authorise(gym.repository, token)
     with gym.locked():
         swept, answers = _Run(gym, remote, github).land()
     swept.notes += Commenter(github).tell(gym, answers)

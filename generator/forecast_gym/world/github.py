@@ -11,7 +11,8 @@ import httpx
 import msgspec
 
 from forecast_gym.records.refusals import Refused, refused
-from forecast_gym.world.remotes import api_url
+from forecast_gym.world.git import Repository
+from forecast_gym.world.remotes import Remote, api_url, authorise, server_host
 
 Shape = TypeVar("Shape")
 
@@ -60,7 +61,7 @@ class Project(msgspec.Struct, frozen=True):
     parent: "Project | None" = None
 
 
-def find_token(host: str) -> str | None:
+def _find_token(host: str) -> str | None:
     if token := os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN"):
         return token
     if gh := shutil.which("gh"):
@@ -184,6 +185,15 @@ class GitHub:
         if wait is not None:
             self._halted = failed
         raise failed
+
+
+def connect(repository: Repository, remote: Remote) -> GitHub | None:
+    """The remote's API, if it is on GitHub. Any token that is found serves git too."""
+    if not (name := remote.full_name):
+        return None
+    if token := _find_token(server_host()):
+        authorise(repository, token)
+    return GitHub(name, token)
 
 
 def _rate_limit_wait(response: httpx.Response) -> float | None:
