@@ -118,8 +118,9 @@ def everyone(own: Board) -> Figure | None:
         finding = (
             f"The {claim}% intervals held {spread} of outcomes; {short_of} of {len(held)} fell short of the claim."
         )
-    else:
-        errors = [(row.metrics["ece"].value or 0, row.name) for row in own.proposers if "ece" in row.metrics]
+    elif errors := [(row.metrics["ece"].value or 0, row.name) for row in own.proposers if "ece" in row.metrics]:
         finding = f"{min(errors)[1]} is nearest the line, off by {100 * min(errors)[0]:.1f} points on average."
+    else:
+        finding = "The nearer a curve lies to the line, the better its proposer's claims held."
     title = "Who is as sure as they should be?"
     return Figure("everyone", title, PLOTS[kind].units, finding, {"rows": rows}, {"chosen": rows[0]["who"]}, height=320)

@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from forecast_gym.book.state import Admission, Judged
 from forecast_gym.book.view import View
-from forecast_gym.exact.numbers import percent as percent  # noqa: PLC0414 - publish/ takes it from here
-from forecast_gym.exact.numbers import rounded
+from forecast_gym.exact.numbers import percent, rounded
 from forecast_gym.exact.purses import LIMIT
 from forecast_gym.exact.tails import tail
 from forecast_gym.records.rows import Verdict

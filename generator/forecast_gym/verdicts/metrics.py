@@ -9,8 +9,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from forecast_gym.exact.chances import chance_below_and_at as chance_below_and_at  # noqa: PLC0414 - for calibration
-from forecast_gym.exact.chances import events
+from forecast_gym.exact.chances import chance_below_and_at, events
 from forecast_gym.exact.forms import Form
 from forecast_gym.exact.numbers import is_canonical, percent
 from forecast_gym.exact.scores import Forecast, Score
