@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from forecast_gym.records.refusals import Refused, refused
 from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.rules.replay import Progress
 from forecast_gym.world.model_files import Code, function_in, read_code, specification
+from forecast_gym.world.parcels import Parcelled
 from forecast_gym.world.pools import Pool
 from forecast_gym.world.saved_fits import SavedFits
 
@@ -105,6 +107,8 @@ class Fitting:
 
     def _task(self, job: Job) -> Task:
         targets, known = job.date.targets(self._study), job.knowledge().until(job.date.as_of)
+        tables = {name: replace(own, versions=Parcelled(own.versions)) for name, own in known.tables.items()}
+        known = known._replace(outcomes=Parcelled(known.outcomes), tables=tables)
         return Task(self._model.code, job.model, targets, known, SEED in self.parameters, job.warm)
 
     def _failed(self, job: Job, why: str) -> Refused:
