@@ -10,6 +10,7 @@ import pytest
 
 from forecast_gym import api
 from forecast_gym.battery.story import INTERVAL, Story
+from forecast_gym.verdicts.blocks import RESAMPLES, band
 from forecast_gym.verdicts.calibration import pit_shares
 from forecast_gym.verdicts.comparison import half_width
 from gyms import refusals_of, save
@@ -329,3 +330,9 @@ def test_the_api_reads_alpha_as_the_command_does():
     forecasts = {"lower": [10], "upper": [20], "outcome": [26]}
 
     assert api.evaluate(forecasts, alpha="0,25").boards[0].proposers[0].score_exact == "58"
+
+
+def test_a_band_does_not_depend_on_the_last_bits_of_its_resamples():
+    samples = np.sqrt(np.arange(1.0, RESAMPLES + 1))
+    assert band(samples) == band(samples * (1 + 1e-14))
+    assert band(samples) != band(samples * (1 + 1e-4))

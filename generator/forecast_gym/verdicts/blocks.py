@@ -77,9 +77,12 @@ def _clustered_error(residuals: Floats, clusters: Integers, sizes: Integers) -> 
 
 
 def band(samples: Floats) -> tuple[float, float] | None:
-    """The middle 95% of the resamples in which the figure exists."""
+    """The middle 95% of the resamples in which the figure exists.
+
+    Six digits are more than the resamples can tell, and leave out the last bits, which vary with the processor.
+    """
     finite = samples[np.isfinite(samples)]
     if len(finite) < RESAMPLES // 2:
         return None
     lower, upper = np.quantile(finite, [0.025, 0.975])
-    return float(lower), float(upper)
+    return float(f"{lower:.6g}"), float(f"{upper:.6g}")
