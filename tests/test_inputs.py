@@ -199,13 +199,18 @@ def test_01_stays_text_in_the_ledger_the_site_and_the_export(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("scores", "words"), [(0, "Nothing has been scored yet"), (1, "only ranked proposer"), (3, "only ranked proposer")]
+    ("scores", "shown", "printed"),
+    [
+        (0, "Nothing has been scored yet", "Nothing has been scored"),
+        (1, "No other proposer has a rank yet", "only ranked proposer"),
+        (3, "No other proposer has a rank yet", "only ranked proposer"),
+    ],
 )
-def test_a_gym_with_one_proposer_and_few_scores_says_so(tmp_path, scores, words):
+def test_a_gym_with_one_proposer_and_few_scores_says_so(tmp_path, scores, shown, printed):
     story = Story()
     streak(story, [15, 26, 15][:scores])
-    assert words in site_of(story, tmp_path)["index.html"]
-    assert words.removesuffix(" yet") in run("record", tmp_path).stdout
+    assert shown in site_of(story, tmp_path)["index.html"]
+    assert printed in run("record", tmp_path).stdout
     assert not scores or (standing(story).n, standing(story).score_se is None) == (scores, scores == 1)
 
 
