@@ -131,3 +131,8 @@ def natural(cell: str) -> tuple[int, Fraction, str]:
     ['-1', '2', '10', 'all']
     """
     return (0, Fraction(cell), "") if is_canonical(cell) else (1, Fraction(0), cell)
+
+
+def short(value: float) -> float:
+    """Six digits: finer than a screen or a bootstrap can tell, without the last bits, which vary by processor."""
+    return float(f"{value:.6g}")

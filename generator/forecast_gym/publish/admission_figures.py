@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from forecast_gym.book.state import Event
+from forecast_gym.exact.numbers import short
 from forecast_gym.exact.purses import LIMIT
-from forecast_gym.publish.charts import Figure, Row, milliseconds, short
+from forecast_gym.publish.charts import Figure, Row, milliseconds
 from forecast_gym.publish.record_figures import MAX_POINTS, runs
 from forecast_gym.publish.wording import day, figure
 from forecast_gym.records.targets import Result

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from forecast_gym.publish.charts import Figure, Row, short
+from forecast_gym.exact.numbers import short
+from forecast_gym.publish.charts import Figure, Row
 from forecast_gym.publish.wording import headline_claim, percentage
 from forecast_gym.verdicts.blocks import Estimate
 from forecast_gym.verdicts.board import Board, Standing
@@ -71,7 +72,7 @@ def _curve(kind: str, points: Sequence[Point]) -> Figure:
     points = sorted(points, key=lambda point: point.claimed)
     rows: list[Row] = [
         {"x": short(point.claimed), "y": short(point.observed), "tip": _told(kind, point), "alone": len(points) == 1}
-        | ({"low": short(point.band[0]), "high": short(point.band[1])} if point.band else {})
+        | ({"low": point.band[0], "high": point.band[1]} if point.band else {})
         for point in points
     ]
     worst = max(points, key=lambda point: abs(point.observed - point.claimed))

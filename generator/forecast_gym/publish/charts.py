@@ -11,6 +11,7 @@ import msgspec
 import vl_convert
 from markupsafe import Markup
 
+from forecast_gym.exact.numbers import short
 from forecast_gym.publish import routes
 from forecast_gym.records.times import Time, instant
 
@@ -108,11 +109,6 @@ def delivery(path: str, value: object) -> routes.File:
 
 def milliseconds(time: Time) -> int:
     return int(instant(time).timestamp()) * 1000
-
-
-def short(value: float) -> float:
-    """As fine as a screen can show, so that no machine's last digit reaches a page."""
-    return float(f"{value:.6g}")
 
 
 def ratio_ticks(values: Iterable[float]) -> list[float]:

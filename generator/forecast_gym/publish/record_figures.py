@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
+from forecast_gym.exact.numbers import short
 from forecast_gym.publish import wording
-from forecast_gym.publish.charts import Figure, Row, milliseconds, ratio_ticks, short
+from forecast_gym.publish.charts import Figure, Row, milliseconds, ratio_ticks
 from forecast_gym.publish.rankings import Ranking
 from forecast_gym.publish.wording import figure, percentage
 from forecast_gym.records.targets import Result, Target

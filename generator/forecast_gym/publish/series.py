@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from forecast_gym.book.outcomes import Vintage
 from forecast_gym.book.state import RoundState
 from forecast_gym.book.view import View
-from forecast_gym.exact.numbers import is_canonical
+from forecast_gym.exact.numbers import is_canonical, short
 from forecast_gym.publish import fans, routes, wording
-from forecast_gym.publish.charts import delivery, milliseconds, short
+from forecast_gym.publish.charts import delivery, milliseconds
 from forecast_gym.publish.rankings import Ranking
 from forecast_gym.publish.revealed import Stated
 from forecast_gym.publish.theme import Theme

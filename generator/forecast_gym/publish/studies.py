@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from forecast_gym.book.view import View
+from forecast_gym.exact.numbers import short
 from forecast_gym.publish import routes
-from forecast_gym.publish.charts import Figure, Row, short
+from forecast_gym.publish.charts import Figure, Row
 from forecast_gym.publish.theme import Theme
 from forecast_gym.publish.wording import SCORE_TITLES, figure
 from forecast_gym.verdicts.experiments import Contender, Experiment, champions, experiments

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from forecast_gym.exact.numbers import short
 from forecast_gym.exact.resampling import resampled_counts
 from forecast_gym.records.targets import Target
 from forecast_gym.records.times import Time
@@ -77,12 +78,9 @@ def _clustered_error(residuals: Floats, clusters: Integers, sizes: Integers) -> 
 
 
 def band(samples: Floats) -> tuple[float, float] | None:
-    """The middle 95% of the resamples in which the figure exists.
-
-    Six digits are more than the resamples can tell, and leave out the last bits, which vary with the processor.
-    """
+    """The middle 95% of the resamples in which the figure exists."""
     finite = samples[np.isfinite(samples)]
     if len(finite) < RESAMPLES // 2:
         return None
     lower, upper = np.quantile(finite, [0.025, 0.975])
-    return float(f"{lower:.6g}"), float(f"{upper:.6g}")
+    return short(lower), short(upper)
