@@ -13,6 +13,9 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 NODE_MODULES = ROOT / ".tools" / "node_modules"
 COMMAND = Path(sys.executable).with_name("forecast-gym")
+# A job in the background starts with SIGINT ignored, and hands that on.
+_AS_IN_A_TERMINAL = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+INTERRUPTIBLE = [sys.executable, "-c", _AS_IN_A_TERMINAL, COMMAND]
 
 
 def run(*arguments, cwd=None, env=None, expect=0):

@@ -20,7 +20,7 @@ from forecast_gym.commands.seal import seal
 from forecast_gym.commands.sweep import sweep
 from gyms import Desk, open_with, table
 from saving import parquet, workbook
-from support import COMMAND, codes, git, run, run_json
+from support import COMMAND, INTERRUPTIBLE, codes, git, run, run_json
 
 CLOSES, DUE = "2099-01-01T00:00:00Z", later(START, 2 * HOUR)
 TABLES = {
@@ -250,9 +250,7 @@ def test_a_damaged_repository_is_not_blamed_on_a_submission(gym):
 
 def test_ctrl_c_ends_a_command_quietly(gym):
     os.mkfifo(pipe := gym.parent / "pipe")
-    # A job in the background starts with SIGINT ignored, and hands that on.
-    as_in_a_terminal = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
-    command = [sys.executable, "-c", as_in_a_terminal, COMMAND, "seal", "r2", pipe, "--as", "elm"]
+    command = [*INTERRUPTIBLE, "seal", "r2", pipe, "--as", "elm"]
     # Opening the pipe waits until the command is reading it.
     with subprocess.Popen(command, stderr=subprocess.PIPE) as sealing, pipe.open("w"):
         sealing.send_signal(signal.SIGINT)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from studies.lab import Lab
+from studies.lab import NOISY, Lab
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +13,10 @@ def _made(tmp_path_factory):
 @pytest.fixture
 def lab(_made, tmp_path):
     return Lab(shutil.copytree(_made, tmp_path / "gym", ignore=shutil.ignore_patterns("generator")))
+
+
+@pytest.fixture
+def noisy(lab):
+    (lab.folder / "helpers.py").write_text("WIDTH = 3")
+    lab.write(NOISY)
+    return lab

@@ -6,6 +6,8 @@ import random
 from pathlib import Path
 from textwrap import dedent
 
+import msgspec
+
 from forecast_gym.commands.backtest import Choice, Machines, backtest
 from forecast_gym.commands.batches import gate, register
 from forecast_gym.commands.gym import Gym
@@ -43,6 +45,16 @@ def polled(view, targets, width=3, shift=0):
     polls = view.table("polls")
     return rows(targets, lambda target: mean_poll(polls, target) + shift, width)
 """
+NOISY = """
+import os, sys, random, numpy
+from helpers import WIDTH
+
+def model(view, targets, seed=0, warm=None, shift=0):
+    print("fit", os.getpid(), "under", os.getppid(), file=sys.__stderr__, flush=True)
+    noise = random.random() + numpy.random.rand() + numpy.random.default_rng(seed).random()
+    return polled(view, targets, WIDTH, round(shift + noise, 6))
+"""
+NOISY_CALL = "model(shift=tune(0, -1.5))"
 
 
 def as_csv(rows):
@@ -125,3 +137,7 @@ class Lab:
 
 def found(result):
     return {leak.id for leak in result.leaks if leak.status == "found"}
+
+
+def figures(result):
+    return msgspec.to_builtins(result) | {"look": "", "entry": 0}

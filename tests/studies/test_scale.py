@@ -6,95 +6,24 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
 
-import msgspec
 import pytest
 
 from forecast_gym.commands import fitting
-from gyms import refusals_of
+from studies.lab import NOISY_CALL, figures
 from support import COMMAND, ROOT, codes, run_json
-
-NOISY = """
-import os, sys, random, numpy
-from helpers import WIDTH
-
-def model(view, targets, seed=0, warm=None, shift=0):
-    print("fit", os.getpid(), file=sys.__stderr__, flush=True)
-    noise = random.random() + numpy.random.rand() + numpy.random.default_rng(seed).random()
-    return polled(view, targets, WIDTH, round(shift + noise, 6))
-"""
-CALL = "model(shift=tune(0, -1.5))"
-
-
-def figures(result):
-    return msgspec.to_builtins(result) | {"look": "", "entry": 0}
-
-
-@pytest.fixture
-def noisy(lab):
-    (lab.folder / "helpers.py").write_text("WIDTH = 3")
-    lab.write(NOISY)
-    return lab
 
 
 def fitters(capfd):
-    return {line for line in capfd.readouterr().err.splitlines() if line.startswith("fit ")}
+    return {int(line.split()[1]) for line in capfd.readouterr().err.splitlines() if line.startswith("fit ")}
 
 
 def test_two_workers_give_the_same_result_as_one(noisy, capfd):
-    alone = figures(noisy.backtest(CALL))
-    assert fitters(capfd) == {f"fit {os.getpid()}"}
-    assert figures(noisy.backtest(CALL, workers=2)) == alone
-    assert f"fit {os.getpid()}" not in (found := fitters(capfd))
+    alone = figures(noisy.backtest(NOISY_CALL))
+    assert fitters(capfd) == {os.getpid()}
+    assert figures(noisy.backtest(NOISY_CALL, workers=2)) == alone
+    assert os.getpid() not in (found := fitters(capfd))
     assert found
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """A real scheduler and two workers on loopback, in a folder that does not hold the model."""
-    pytest.importorskip("distributed")
-    home, dask = tmp_path / "cluster", [sys.executable, "-m", "dask"]
-    home.mkdir()
-    local = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        "s.json",
-    ]
-    commands = [
-        [*dask, "scheduler", "--port", "0", *local],
-        *[[*dask, "worker", "--nthreads", "2", "--no-nanny", *local]] * 2,
-    ]
-    with (home / "log").open("w") as log:
-        started = [subprocess.Popen(command, cwd=home, stderr=log) for command in commands]
-    try:
-        for _ in range(900):
-            if (home / "log").read_text().count("Registered to") == 2:
-                break
-            time.sleep(0.1)
-        yield json.loads((home / "s.json").read_text())["address"], home / "log", {own.pid for own in started[1:]}
-    finally:
-        for own in started:
-            own.kill()
-            own.wait()
-
-
-@pytest.mark.slow
-def test_a_dask_cluster_gives_the_same_result(noisy, cluster):
-    address, log, workers = cluster
-    report = run_json("backtest", "past", "--model", f"models.py:{CALL}", "--dask", address, cwd=noisy.folder)
-    assert report["backtests"][0] | {"look": "", "entry": 0} == json.loads(json.dumps(figures(noisy.backtest(CALL))))
-    assert all(f"fit {pid}" in log.read_text() for pid in workers)
-
-
-def test_no_scheduler_is_a_refusal_that_costs_no_look(lab, monkeypatch):
-    monkeypatch.setattr("forecast_gym.world.pools._CONNECT_SECONDS", 0.2)
-    assert [own.code for own in refusals_of(lab.backtest, "plain", dask="tcp://127.0.0.1:1")] == ["no-cluster"]
-    assert lab.cycles()["2011"].looks == 0
 
 
 def test_a_worker_is_sent_only_what_was_knowable_at_its_date(lab, monkeypatch):

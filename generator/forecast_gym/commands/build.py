@@ -16,6 +16,7 @@ from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.rules.chain import receipt
 from forecast_gym.rules.replay import Replay
 from forecast_gym.world import bundled, forks, pools
+from forecast_gym.world.processes import Processes
 from forecast_gym.world.scratch import replacing
 
 # From this size on, a second process saves more than it costs.
@@ -62,8 +63,8 @@ def _sources(gym: Gym, state: Replay, battery: Battery, kit: Kit) -> Sources:
 
 
 def _read_while_preparing(gym: Gym) -> tuple[Replay, Battery, Kit]:
-    with pools.pool(2, None) as (executor, _):
-        prepared = executor.submit(_prepare)
+    with Processes(1) as apart:
+        prepared = apart.submit(_prepare)
         return gym.read(recompute=True), *prepared.result()
 
 

@@ -1,4 +1,4 @@
-"""What a worker does: one fit, of fresh code, from a fixed random state, on what was known at its date."""
+"""Run a model's code afresh, from a fixed random state: one fit on what was known at its date, or its features."""
 
 import pickle
 import random
@@ -17,19 +17,21 @@ from forecast_gym.backtest.fits import Fit
 from forecast_gym.backtest.harness import WARM
 from forecast_gym.backtest.knowledge import Knowledge
 from forecast_gym.backtest.leaks import SHARE
-from forecast_gym.models.features import taken_apart
+from forecast_gym.book.tables import History
+from forecast_gym.models.features import build_features, taken_apart
 from forecast_gym.records.answers import match
 from forecast_gym.records.model_rows import model_rows
 from forecast_gym.records.references import Reference
 from forecast_gym.records.refusals import Refused
 from forecast_gym.records.tables import table_of_records
 from forecast_gym.records.targets import Target
+from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.world.model_files import Code, described, function_in
 from forecast_gym.world.watching import watched
 
 SEED = "seed"
 
-# The random state is the process's, and a Dask worker has several threads.
+# The random state is the process's, and a program may run backtests from several threads.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -40,6 +42,12 @@ class Task(NamedTuple):
     known: Knowledge
     takes_seed: bool
     warm: bytes | None
+
+
+class Features(NamedTuple):
+    tables: dict[str, History]
+    tables_read: set[str]
+    outside: set[str]
 
 
 @contextmanager
@@ -56,6 +64,15 @@ def in_words(error: BaseException) -> str:
     if isinstance(error, Refused):
         return f"{error.refusals[0].problem} {error.refusals[0].remedy}".rstrip(".")
     return described(error)
+
+
+def features_once(code: Code, model: Reference, knowledge: Knowledge) -> Features | str:
+    view = knowledge.view(END_OF_TIME)
+    try:
+        with contained("features") as (_, outside):
+            return Features(build_features(taken_apart(function_in(code, model))[1], view), view.tables_read, outside)
+    except (Exception, SystemExit) as error:
+        return in_words(error)
 
 
 def fit_once(task: Task) -> Fit | str:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from forecast_gym.backtest.fits import Fit, Job
 from forecast_gym.backtest.knowledge import Knowledge
-from forecast_gym.commands.fit_once import SEED, Task, contained, fit_once, in_words
-from forecast_gym.models.features import build_features, taken_apart
+from forecast_gym.commands.fit_once import SEED, Task, contained, features_once, fit_once, in_words
+from forecast_gym.models.features import taken_apart
 from forecast_gym.records.experiments import Study
 from forecast_gym.records.references import Reference, read_reference
 from forecast_gym.records.refusals import Refused, refused
-from forecast_gym.records.times import END_OF_TIME
 from forecast_gym.rules.replay import Progress
 from forecast_gym.world.model_files import Code, function_in, read_code, specification
 from forecast_gym.world.parcels import Parcelled
@@ -61,17 +60,18 @@ class Fitting:
     def featured(self, knowledge: Knowledge, purpose: str) -> Knowledge:
         if not self._model.has_features:
             return knowledge
-        view = knowledge.view(END_OF_TIME)
         try:
-            with contained("features") as (_, outside):
-                built = build_features(taken_apart(function_in(self._model.code, self._model.reference))[1], view)
-        except (Exception, SystemExit) as error:
-            problem = f"Building its features{f' with {purpose}' if purpose else ''} failed: {in_words(error)}."
-            raise refused(FAILED_FIT, problem, f"Correct it. {_AGAIN}", str(self._model.reference)) from error
-        self.tables_read |= view.tables_read
-        self.outside |= outside
+            built = self._pool.local.submit(features_once, self._model.code, self._model.reference, knowledge).result()
+        except BrokenExecutor as error:
+            problem, remedy = "The process that builds its features died.", "Check its memory, and run this again."
+            raise refused(LOST_WORKER, problem, f"{remedy} {_AGAIN}", str(self._model.reference)) from error
+        if isinstance(built, str):
+            problem = f"Building its features{f' with {purpose}' if purpose else ''} failed: {built}."
+            raise refused(FAILED_FIT, problem, f"Correct it. {_AGAIN}", str(self._model.reference))
+        self.tables_read |= built.tables_read
+        self.outside |= built.outside
         self._saved.put("read", (self.tables_read, self.outside))
-        return knowledge._replace(tables={**knowledge.tables, **built})
+        return knowledge._replace(tables={**knowledge.tables, **built.tables})
 
     def fit(self, jobs: Sequence[Job], task: str, done: int = 0, total: int = 0) -> list[Fit]:
         fits: dict[int, Fit] = {at: fit for at, job in enumerate(jobs) if (fit := self._saved.get(job.name))}
@@ -99,6 +99,9 @@ class Fitting:
                     yield running.pop(future), fit
         except Refused:
             raise
+        except CancelledError as error:
+            remedy = f"Check that it is running; then run this again. {_AGAIN}"
+            raise refused("no-cluster", "The connection to the Dask scheduler was lost.", remedy, "--dask") from error
         except Exception as error:
             dates = ", ".join(sorted({jobs[position].date.as_of for position in running.values()}))
             problem = f"A worker was lost while fitting as of {dates or 'a date'}: {in_words(error)}."
