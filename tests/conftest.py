@@ -2,8 +2,15 @@ import json
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from support import SHARED
+
+# No property test passes or fails by luck, or by how busy the machine is.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

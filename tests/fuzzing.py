@@ -1,9 +1,6 @@
-"""Seeded inputs for property tests."""
+"""Inputs for property tests."""
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-
-SEEDED = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
 
 @st.composite

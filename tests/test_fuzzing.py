@@ -35,7 +35,7 @@ from forecast_gym.records.settings import Settings
 from forecast_gym.records.spellings import Dates, Numbers
 from forecast_gym.records.times import instant, time_of
 from forecast_gym.world.inputs import table_in
-from fuzzing import SEEDED, damaged
+from fuzzing import damaged
 from gyms import refusal_codes, second_opinion, table
 from saving import parquet, repacked, workbook
 from support import codes
@@ -59,7 +59,7 @@ PIECES = [
 
 def fuzz(examples):
     more = int(os.environ.get("FORECAST_GYM_FUZZ", "1"))
-    return settings(SEEDED, max_examples=examples * more, phases=[Phase.explicit, Phase.generate])
+    return settings(max_examples=examples * more, phases=[Phase.explicit, Phase.generate])
 
 
 @cache

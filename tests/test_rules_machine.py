@@ -12,7 +12,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from forecast_gym.battery.story import Memory, Story, later
 from forecast_gym.records import paths
-from fuzzing import SEEDED
 from gyms import both_verify, refusal_codes, refusals_of, second_opinion
 from support import codes
 
@@ -205,7 +204,7 @@ class Gym(RuleBasedStateMachine):
 def played(folder, games, moves):
     seen = Counter()
     # Shrinking a failed game takes minutes, and its moves are printed without it.
-    limits = settings(SEEDED, max_examples=games, stateful_step_count=moves, phases=[Phase.generate])
+    limits = settings(max_examples=games, stateful_step_count=moves, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Gym(folder, seen), settings=limits)
     return +seen
 

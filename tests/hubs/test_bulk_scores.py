@@ -15,7 +15,7 @@ from forecast_gym.exact.scores import Forecast, score
 FLUSIGHT = "|".join(decimal_or_ratio(Fraction(n, 200)) for n in (2, 5, *range(10, 200, 10), 195, 198))
 # The finest levels allowed leave the least room for digits.
 FINEST = "1/999983|0.5|0.998"
-BRIEF = settings(max_examples=150, deadline=None)
+BRIEF = settings(max_examples=150)
 
 
 @st.composite

@@ -60,7 +60,7 @@ def test_every_row_has_both_times(lab):
 DAYS = st.integers(0, 9).map(lambda day: shifted("2020-01-01T00:00:00Z", timedelta(days=day)))
 
 
-@settings(derandomize=True, max_examples=200)
+@settings(max_examples=200)
 @given(st.lists(st.tuples(st.sampled_from("abc"), DAYS, DAYS, st.booleans()), max_size=12), DAYS, DAYS)
 def test_what_is_visible_was_recorded_and_knowable_and_recording_only_grows(rows, first, second):
     versions = [version_of((key,), {"key": key, "n": str(n)}, *rest) for n, (key, *rest) in enumerate(rows)]
