@@ -168,8 +168,12 @@ def test_a_batch_that_is_cut_short_on_disk_is_finished_with_the_same_time(lab, c
 
 
 def test_a_model_is_asked_again_only_if_it_changed_or_is_told_to_be(lab, chat):
-    broken = chat.model("oak", lambda call: time.sleep(0.5) or error(404, "No such model"))
-    models = {"elm": chat.model("elm"), "fir": chat.model("fir"), "oak": broken}
+    def missing(call):
+        # The fault stops every call that has not begun, so it comes once the others have.
+        chat.wait_for(5)
+        return error(404, "No such model")
+
+    models = {"elm": chat.model("elm"), "fir": chat.model("fir"), "oak": chat.model("oak", missing)}
     (refusal,) = refusals_of(lab.run, models)
     assert refusal.code == "model-unreachable" and "HTTP 404: No such model" in refusal.problem
     assert lab.published() == []

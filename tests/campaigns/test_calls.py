@@ -183,9 +183,7 @@ def test_endless_replies_leave_a_reveal_that_fits(lab, monkeypatch):
 
 def test_calls_run_in_parallel_when_asked_to(tmp_path, chat):
     def once_all_are_here(call):
-        deadline = time.monotonic() + 30
-        while len(chat.calls) < 3 and time.monotonic() < deadline:
-            time.sleep(0.01)
+        chat.wait_for(3)
         return GOOD if len(chat.calls) == 3 else "Alone."
 
     lab = Lab(tmp_path, places="abc")

@@ -1,8 +1,14 @@
 """An HTTP server on a free loopback port, for as long as a `with` lasts."""
 
+import socket
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class _Server(ThreadingHTTPServer):
+    # Past the default of 5, a client that connects beside many others is ignored for a second or more.
+    request_queue_size = socket.SOMAXCONN
 
 
 class Service:
@@ -37,7 +43,7 @@ class Service:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self
