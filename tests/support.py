@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,13 @@ def git(*arguments, cwd, env=None):
 
 def codes(report):
     return [refusal["code"] for refusal in report["refusals"]]
+
+
+def soon(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def needs(program):

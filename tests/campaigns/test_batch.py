@@ -15,7 +15,7 @@ from forecast_gym.commands.join import Joining, join
 from forecast_gym.world import folder
 from gyms import refusal_codes, refusals_of
 from services.language_models import GOOD, error
-from support import COMMAND, run, run_json, verify_py
+from support import COMMAND, run, run_json, soon, verify_py
 
 
 def made_at(lab):
@@ -45,8 +45,7 @@ def test_nothing_is_published_while_any_model_is_unanswered(lab, chat):
     with started(lab, "--yes") as campaign:
         try:
             assert held.asked.wait(120)
-            while chat.count("quick") < 2:
-                time.sleep(0.05)
+            soon(lambda: chat.count("quick") >= 2)
             # Long enough for the quick model's replies to be taken in, and for the clock's second to turn.
             time.sleep(1.1)
             assert lab.published() == [] and lab.gym.vault.places() == []
@@ -170,7 +169,7 @@ def test_a_batch_that_is_cut_short_on_disk_is_finished_with_the_same_time(lab, c
 def test_a_model_is_asked_again_only_if_it_changed_or_is_told_to_be(lab, chat):
     def missing(call):
         # The fault stops every call that has not begun, so it comes once the others have.
-        chat.wait_for(5)
+        soon(lambda: len(chat.calls) >= 5, 30)
         return error(404, "No such model")
 
     models = {"elm": chat.model("elm"), "fir": chat.model("fir"), "oak": chat.model("oak", missing)}

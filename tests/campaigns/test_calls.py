@@ -16,7 +16,7 @@ from forecast_gym.records import transcripts
 from forecast_gym.world.keys import Keys
 from gyms import refusal_codes, refusals_of
 from services.language_models import GOOD, completion, error
-from support import run, verify_py
+from support import run, soon, verify_py
 
 MODELS = """\
 import os, time
@@ -183,7 +183,7 @@ def test_endless_replies_leave_a_reveal_that_fits(lab, monkeypatch):
 
 def test_calls_run_in_parallel_when_asked_to(tmp_path, chat):
     def once_all_are_here(call):
-        chat.wait_for(3)
+        soon(lambda: len(chat.calls) >= 3, 30)
         return GOOD if len(chat.calls) == 3 else "Alone."
 
     lab = Lab(tmp_path, places="abc")

@@ -77,11 +77,5 @@ class Chat(Service):
         self.scripts[model_id] = list(script)
         return {"url": f"{self.url}/v1", "id": model_id, **fields}
 
-    def wait_for(self, calls):
-        """Until that many have arrived, or it is plain that they will not."""
-        deadline = time.monotonic() + 30
-        while len(self.calls) < calls and time.monotonic() < deadline:
-            time.sleep(0.01)
-
     def count(self, model_id):
         return sum(call["model"] == model_id for call in self.calls)

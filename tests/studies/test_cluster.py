@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +15,7 @@ import pytest
 
 from gyms import refusals_of
 from studies.lab import NOISY_CALL, figures
-from support import INTERRUPTIBLE, codes, run_json
+from support import INTERRUPTIBLE, codes, run_json, soon
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -61,13 +60,6 @@ class Cluster(NamedTuple):
             with suppress(psutil.Error):
                 found += [child.pid] if "spawn_main" in " ".join(child.cmdline()) else []
         return found
-
-
-def soon(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 @contextmanager
